@@ -1,0 +1,1 @@
+"""The manifest, status and wire models that every part of kubesweep shares."""

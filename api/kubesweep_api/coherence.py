@@ -1,0 +1,143 @@
+"""Checks that span several sections of an Experiment's spec."""
+
+from __future__ import annotations
+
+import re
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+from kubesweep_api.base import Json, Mistake, Path, suggest
+from kubesweep_api.parameters import Parameter
+from kubesweep_api.placeholders import PLACEHOLDER, TRIAL_VARIABLES, removable_arguments, strings_in
+from kubesweep_api.template import argv_of, gpus_of
+
+if TYPE_CHECKING:
+    from kubesweep_api.experiment import ExperimentSpec
+
+_LIMITS = {"trials": "trials", "steps": "steps", "duration": "duration", "gpuHours": "gpu_hours"}
+
+
+def check_coherence(spec: ExperimentSpec) -> None:
+    _check_search(spec)
+    _check_launcher_features(spec)
+    _check_metrics(spec)
+    _check_placeholders(spec)
+
+
+def _check_search(spec: ExperimentSpec) -> None:
+    limits = [name for name, field in _LIMITS.items() if getattr(spec.budget, field) is not None]
+    if spec.algorithm.name == "grid":
+        for index, parameter in enumerate(spec.parameters):
+            if parameter.type == "float" and parameter.step is None and parameter.min != parameter.max:
+                message = f"a grid cannot cover the float {parameter.name!r}; add step, or list values as an ordinal"
+                raise Mistake(("parameters", index, "step"), message)
+    elif not limits:
+        raise Mistake(("budget",), f"nothing would end this sweep; set one of {', '.join(_LIMITS)}")
+    elif limits == ["gpuHours"] and not gpus_of(spec.template["spec"]):
+        raise Mistake(("budget", "gpuHours"), "the template asks for no GPU, so this never runs out; add another limit")
+    if spec.scheduler.forks and spec.checkpoints is None:
+        raise Mistake(("checkpoints",), "scheduler pbt copies checkpoints between trials; add checkpoints.claimName")
+    if spec.scheduler.forks and spec.confirm is not None:
+        raise Mistake(("confirm",), "a pbt winner is a schedule, not a configuration to rerun; remove confirm")
+
+
+def _check_launcher_features(spec: ExperimentSpec) -> None:
+    if spec.trial.reuse_pods and spec.trial.nodes > 1:
+        raise Mistake(("trial", "reusePods"), f"pods of a {spec.trial.nodes}-node trial cannot be reused; remove it")
+    if spec.trainer.get("command"):
+        return
+    needs_command: dict[Path, object] = {
+        ("trial", "reusePods"): spec.trial.reuse_pods,
+        ("checkpoints",): spec.checkpoints,
+        ("metrics", "file"): spec.metrics.file,
+        ("metrics", "tensorboard"): spec.metrics.tensorboard,
+    }
+    for path, used in needs_command.items():
+        if used:
+            name = spec.trainer["name"]
+            raise Mistake(path, f"this needs the trainer's argv; write the image's entrypoint as {name!r}'s command")
+
+
+def mount_holding(container: Json, path: str) -> Json | None:
+    """The container's innermost volume mount that `path` lies in."""
+    mounts = [
+        m for m in container.get("volumeMounts", ()) if PurePosixPath(path).is_relative_to(m.get("mountPath", ""))
+    ]
+    return max(mounts, key=lambda mount: len(mount.get("mountPath", "")), default=None)
+
+
+def _check_metrics(spec: ExperimentSpec) -> None:
+    metrics = spec.metrics
+    if metrics.file and metrics.tensorboard:
+        raise Mistake(("metrics", "tensorboard"), "metrics.file is set too; keep one of them")
+    if metrics.step == spec.objective.metric:
+        raise Mistake(("metrics", "step"), f"{metrics.step!r} is the objective; name the counter, such as epoch")
+    if spec.objective.holdout in metrics.extra:
+        raise Mistake(("metrics", "extra"), f"{spec.objective.holdout!r} is the holdout, which stays hidden; remove it")
+    for field, path in (("file", metrics.file), ("tensorboard", metrics.tensorboard)):
+        if path and not path.startswith("${trial.dir}") and not mount_holding(spec.trainer, path):
+            remedy = "start it with ${trial.dir}, or put it on a volume that the trainer mounts"
+            raise Mistake(("metrics", field), f"{path!r} cannot be seen from outside the trainer; {remedy}")
+    for index, pattern in enumerate(metrics.patterns):
+        try:
+            groups = re.compile(pattern).groups
+        except (re.error, OverflowError) as error:
+            raise Mistake(("metrics", "patterns", index), f"{pattern!r} is no regular expression: {error}") from None
+        if not groups:
+            raise Mistake(("metrics", "patterns", index), f"{pattern!r} captures nothing; put the number in ( )")
+
+
+def _check_placeholders(spec: ExperimentSpec) -> None:
+    parameters = {f"params.{name}": p for p in spec.parameters for name in (p.name, *p.element_names)}
+    removable = _removable_places(spec)
+    files = {"metrics": {"file": spec.metrics.file, "tensorboard": spec.metrics.tensorboard}}
+    for path, text in strings_in({"template": spec.template} | files):
+        for name in PLACEHOLDER.findall(text):
+            problem = (
+                _existence_problem(spec, name, parameters)
+                or _inactive_problem(parameters.get(name), removable=path in removable)
+                or _reuse_problem(spec, path)
+            )
+            if problem:
+                raise Mistake(path, f"${{{name}}} {problem}")
+
+
+def _existence_problem(spec: ExperimentSpec, name: str, parameters: dict[str, Parameter]) -> str | None:
+    if name.startswith("params.") and name not in parameters:
+        return f"names no parameter; {suggest(name.removeprefix('params.'), (p.name for p in spec.parameters))}"
+    if name.startswith("trial.") and name not in TRIAL_VARIABLES:
+        return f"does not exist; {suggest(name, TRIAL_VARIABLES)}"
+    if name == "trial.steps" and spec.scheduler.max_steps is None:
+        return "has no value; set scheduler.maxSteps"
+    if name == "trial.checkpointDir" and spec.checkpoints is None:
+        return "has no value; set checkpoints.claimName"
+    if name == "trial.dir" and not spec.trainer.get("command"):
+        return "is made for a trainer with a command; write the image's entrypoint as its command"
+    return None
+
+
+def _inactive_problem(parameter: Parameter | None, *, removable: bool) -> str | None:
+    if parameter is None or parameter.when is None or parameter.inactive_value is not None or removable:
+        return None
+    return (
+        f"can be inactive and cannot be left out here; give {parameter.name!r} an inactiveValue, or a flag of its own"
+    )
+
+
+def _reuse_problem(spec: ExperimentSpec, path: Path) -> str | None:
+    if not spec.trial.reuse_pods or path[0] == "metrics":
+        return None
+    in_trainer = path[:4] == ("template", "spec", "containers", spec.trainer_index)
+    if in_trainer and (path[4] in ("command", "args") or (path[4] == "env" and path[6:] == ("value",))):
+        return None
+    return "cannot change in a running pod; use it in the trainer's command, args or env, or drop trial.reusePods"
+
+
+def _removable_places(spec: ExperimentSpec) -> set[Path]:
+    places: set[Path] = set()
+    for group in ("containers", "initContainers"):
+        for index, container in enumerate(spec.template["spec"].get(group, ())):
+            where = [(field, i) for field in ("command", "args") for i in range(len(container.get(field, ())))]
+            for _, arguments in removable_arguments(argv_of(container)):
+                places.add(("template", "spec", group, index, *where[arguments[-1]]))
+    return places

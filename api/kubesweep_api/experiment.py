@@ -1,0 +1,152 @@
+"""An Experiment: the manifest that users write."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, WithJsonSchema, field_validator, model_validator
+
+from kubesweep_api.base import Authored, Json, Mistake, suggest
+from kubesweep_api.coherence import check_coherence
+from kubesweep_api.meta import Metadata
+from kubesweep_api.parameters import MAX_DIMENSIONS, Parameter, check_space
+from kubesweep_api.search import Algorithm, Budget, Confirm, KnownResult, MetricName, Objective, Scheduler, WarmStart
+from kubesweep_api.status import ExperimentStatus
+from kubesweep_api.suggestion import SearchSpec
+from kubesweep_api.template import PodTemplate
+from kubesweep_api.values import Count, Duration, Flag, Positive
+
+# Trial and pod names add a number, an attempt and a hash, and must still fit a 63-character label.
+MAX_NAME_LENGTH = 40
+NAME_PATTERN = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+
+FilePath = Annotated[str, Field(min_length=1, max_length=1024)]
+
+
+class Metrics(Authored):
+    step: MetricName | None = None
+    """The printed value that counts steps, such as epoch. Unset, each report of the objective is the next step."""
+    first_step: Annotated[Count, Field(le=1)] = 1
+    """Set to 0 if the script counts from 0."""
+    extra: Annotated[tuple[MetricName, ...], Field(max_length=16)] = ()
+    """Other metrics to record."""
+    patterns: Annotated[tuple[Annotated[str, Field(max_length=512)], ...], Field(max_length=16)] = ()
+    """Regular expressions for output in a format of its own."""
+    file: FilePath | None = None
+    """Read this file (text, JSON lines or CSV) instead of the output, such as ${trial.dir}/metrics.csv."""
+    tensorboard: FilePath | None = None
+    """Read the TensorBoard events below this folder instead of the output, such as ${trial.dir}/events."""
+
+
+class Checkpoints(Authored):
+    claim_name: Annotated[str, Field(min_length=1, max_length=253)]
+    """A PersistentVolumeClaim that every trial pod can mount. `kubesweep run` uses a folder instead."""
+    keep: Annotated[Literal["all"] | int, WithJsonSchema({"x-kubernetes-int-or-string": True})] = "all"
+    """all, or a number: then only that many of the best finished trials keep their checkpoints."""
+
+    @field_validator("keep", mode="plain")
+    @classmethod
+    def _check_keep(cls, keep: object) -> object:
+        if keep != "all" and not (type(keep) is int and keep >= 1):
+            raise ValueError(f"got {keep!r:.80}; write all, or how many of the best to keep, 1 or more")
+        return keep
+
+
+class TrialOptions(Authored):
+    container: Annotated[str, Field(max_length=63)] | None = None
+    """The container that trains. Unset, the first."""
+    timeout: Duration | None = None
+    """The longest that one run of the trainer may take."""
+    retries: Annotated[Count, Field(le=10)] = 0
+    """How often a trial that crashed runs again. Preemption needs no retries."""
+    reuse_pods: Flag = False
+    """Run trial after trial in the same pod, each as a fresh process."""
+    nodes: Annotated[Positive, Field(le=128)] = 1
+    """Pods for each trial, with the variables that torchrun expects."""
+
+
+class ExperimentSpec(Authored):
+    objective: Objective
+    """What makes a trial good."""
+    parameters: Annotated[tuple[Parameter, ...], Field(min_length=1, max_length=MAX_DIMENSIONS)]
+    """The search space."""
+    constraints: Annotated[tuple[Annotated[str, Field(max_length=1024)], ...], Field(max_length=32)] = ()
+    """Expressions over the parameters that every trial satisfies, such as "width % heads == 0"."""
+    algorithm: Algorithm = Field(default_factory=Algorithm)
+    """Picks the configurations."""
+    scheduler: Scheduler = Field(default_factory=Scheduler)
+    """Decides how long each configuration trains."""
+    parallelism: Annotated[Positive, Field(le=1000)] = 1
+    """Trials that run at once."""
+    budget: Budget = Field(default_factory=Budget)
+    """When to stop. Any search but a grid needs one limit other than failures."""
+    metrics: Metrics = Field(default_factory=Metrics)
+    """How to read what the script reports."""
+    checkpoints: Checkpoints | None = None
+    """Gives each trial a folder, so that it can be paused, resumed and forked."""
+    warm_start: WarmStart = Field(default_factory=WarmStart)
+    """What is known before the first trial."""
+    confirm: Confirm | None = None
+    """Train the leaders again on fresh seeds before naming the winner."""
+    trial: TrialOptions = Field(default_factory=TrialOptions)
+    """How each trial runs."""
+    suspend: Flag = False
+    """Start nothing. Running trials are interrupted if they have checkpoints, and otherwise finish."""
+    template: PodTemplate
+    """An ordinary pod template, with ${params.NAME} and ${trial.NAME} placeholders in its strings."""
+
+    @property
+    def trainer_index(self) -> int:
+        names = [container["name"] for container in self.template["spec"]["containers"]]
+        return names.index(self.trial.container) if self.trial.container else 0
+
+    @property
+    def trainer(self) -> Json:
+        container: Json = self.template["spec"]["containers"][self.trainer_index]
+        return container
+
+    def search(self, priors: tuple[KnownResult, ...] = ()) -> SearchSpec:
+        """What the suggestion service is told, given the results of `warmStart.experiments`."""
+        return SearchSpec(
+            direction=self.objective.direction,
+            parameters=self.parameters,
+            constraints=self.constraints,
+            algorithm=self.algorithm,
+            scheduler=self.scheduler,
+            budget=self.budget,
+            parallelism=self.parallelism,
+            checkpoints=self.checkpoints is not None,
+            points=self.warm_start.points,
+            priors=self.warm_start.results + priors,
+        )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_space(self.parameters)
+        names = [container["name"] for container in self.template["spec"]["containers"]]
+        if (name := self.trial.container) is not None and name not in names:
+            raise Mistake(("trial", "container"), f"the template has no container {name!r}; {suggest(name, names)}")
+        check_coherence(self)
+        return self
+
+
+class Experiment(Authored):
+    """A hyperparameter sweep: a search space, a budget and a pod that trains one configuration."""
+
+    api_version: Literal["kubesweep.dev/v1alpha1"] = "kubesweep.dev/v1alpha1"
+    kind: Literal["Experiment"] = "Experiment"
+    metadata: Metadata
+    spec: ExperimentSpec
+    """What to search, and how."""
+    status: ExperimentStatus = Field(default_factory=ExperimentStatus)
+    """How the sweep goes."""
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @model_validator(mode="after")
+    def _check_name(self) -> Self:
+        if len(self.name) > MAX_NAME_LENGTH or not re.fullmatch(NAME_PATTERN, self.name):
+            remedy = f"use at most {MAX_NAME_LENGTH} lower-case letters, digits and inner hyphens"
+            raise Mistake(("metadata", "name"), f"got {self.name!r:.80}; {remedy}")
+        return self

@@ -1,0 +1,128 @@
+"""The dimensions of a search space."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from kubesweep_api.base import Authored, Mistake, suggest
+from kubesweep_api.values import LARGEST_EXACT_INTEGER, Number, Positive, Scalar, as_text, identity
+
+MAX_DIMENSIONS = 256
+MAX_VALUES = 1024
+NAME_PATTERN = r"[A-Za-z_][A-Za-z0-9_.-]*"
+
+ParameterName = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$", max_length=63)]
+Values = Annotated[tuple[Scalar, ...], Field(min_length=1, max_length=MAX_VALUES)]
+
+
+class Condition(Authored):
+    parameter: ParameterName
+    """The parameter on which this one depends."""
+    in_: Values = Field(alias="in")
+    """The values of that parameter for which this one is active."""
+
+
+class Parameter(Authored):
+    name: ParameterName
+    """The NAME in ${params.NAME}."""
+    type: Literal["float", "int", "ordinal", "categorical"]
+    """float and int take min and max; ordinal (ordered) and categorical (unordered) take values."""
+    min: Number | None = None
+    """The lowest value, inclusive."""
+    max: Number | None = None
+    """The highest value, inclusive."""
+    scale: Literal["linear", "log"] = "linear"
+    """log spreads trials evenly over orders of magnitude, and needs min above 0."""
+    step: Annotated[Number, Field(gt=0)] | None = None
+    """Only min, min + step, min + 2 step and so on are tried."""
+    distribution: Literal["uniform", "normal"] = "uniform"
+    """normal favours the middle of the range, with min and max three deviations away. On a log scale: log-normal."""
+    values: Values | None = None
+    """The choices: strings, numbers or booleans. Quote a number to keep its spelling."""
+    when: Condition | None = None
+    """Makes this parameter active only for some values of another."""
+    inactive_value: Scalar | None = None
+    """What ${params.NAME} becomes while the parameter is inactive. Unset, its flag is left out."""
+    shape: Annotated[Positive, Field(le=MAX_DIMENSIONS)] | None = None
+    """Makes this many independent copies, NAME[0], NAME[1] and so on."""
+
+    @property
+    def element_names(self) -> list[str]:
+        """The keys that this parameter has in a trial's parameters."""
+        return [self.name] if self.shape is None else [f"{self.name}[{index}]" for index in range(self.shape)]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.type in ("float", "int"):
+            self._check_range()
+        else:
+            self._check_values()
+        return self
+
+    def _check_range(self) -> None:
+        if self.values is not None:
+            raise Mistake(("values",), f"type {self.type} takes min and max; for a list of values use type ordinal")
+        if self.min is None or self.max is None:
+            raise Mistake(("min" if self.min is None else "max",), f"type {self.type} needs min and max; add it")
+        if self.min > self.max:
+            raise Mistake(("min",), f"min {as_text(self.min)} is above max {as_text(self.max)}; swap them")
+        if self.scale == "log" and self.min <= 0:
+            raise Mistake(("min",), f"a log scale cannot start at {as_text(self.min)}; raise min above 0 or drop scale")
+        for field, value in (("min", self.min), ("max", self.max), ("step", self.step or 1.0)):
+            if self.type == "int" and not (value.is_integer() and abs(value) <= LARGEST_EXACT_INTEGER):
+                raise Mistake((field,), f"got {value}; type int needs a whole number up to 2^53, or use type float")
+
+    def _check_values(self) -> None:
+        for field in ("min", "max", "step", "scale", "distribution"):
+            if getattr(self, field) != Parameter.model_fields[field].default:
+                raise Mistake((field,), f"type {self.type} takes only values; remove {field}, or use type float or int")
+        if self.values is None:
+            raise Mistake(("values",), f"type {self.type} needs values; add a list of them")
+        seen = set()
+        for index, value in enumerate(self.values):
+            if as_text(value) in seen:
+                raise Mistake(("values", index), f"{as_text(value)} is listed twice; remove one")
+            seen.add(as_text(value))
+
+
+def check_space(parameters: Sequence[Parameter]) -> None:
+    """Refuse parameters that are each fine but do not fit together. Paths start at `parameters`."""
+    by_name: dict[str, Parameter] = {}
+    for index, parameter in enumerate(parameters):
+        if parameter.name in by_name:
+            raise Mistake(("parameters", index, "name"), f"{parameter.name!r} is named twice; rename or remove one")
+        by_name[parameter.name] = parameter
+    dimensions = sum(parameter.shape or 1 for parameter in parameters)
+    if dimensions > MAX_DIMENSIONS:
+        raise Mistake(("parameters",), f"{dimensions} dimensions, counting shapes; use at most {MAX_DIMENSIONS}")
+    for index, parameter in enumerate(parameters):
+        if parameter.when is not None and (problem := _condition_problem(parameter.name, parameter.when, by_name)):
+            raise Mistake(("parameters", index, "when"), problem)
+
+
+def _condition_problem(name: str, when: Condition, by_name: dict[str, Parameter]) -> str | None:
+    parent = by_name.get(when.parameter)
+    if parent is None:
+        return f"there is no parameter {when.parameter!r}; {suggest(when.parameter, by_name)}"
+    if parent.shape is not None or parent.type == "float":
+        return f"{parent.name!r} cannot switch a parameter on; name an int, ordinal or categorical without a shape"
+    for value in when.in_:
+        if not _can_take(parent, value):
+            return f"{parent.name!r} is never {value!r}; list only values that it can take"
+    ancestor: Parameter | None = parent
+    for _ in by_name:
+        if ancestor is None:
+            break
+        if ancestor.name == name:
+            return f"{name!r} depends on itself through {parent.name!r}; remove one of the conditions"
+        ancestor = by_name.get(ancestor.when.parameter) if ancestor.when else None
+    return None
+
+
+def _can_take(parameter: Parameter, value: Scalar) -> bool:
+    if parameter.min is None or parameter.max is None:
+        return identity(value) in map(identity, parameter.values or ())
+    if isinstance(value, bool | str):
+        return False
+    return parameter.min <= value <= parameter.max and (value - parameter.min) % (parameter.step or 1) == 0

@@ -1,0 +1,57 @@
+"""The `${params.NAME}` and `${trial.NAME}` placeholders: finding them, and replacing them inside parsed values."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from kubesweep_api.base import Path
+
+PLACEHOLDER = re.compile(r"\$\{((?:params|trial)\.[^}]*)\}")
+TRIAL_VARIABLES = {
+    "trial.name": "KUBESWEEP_TRIAL",
+    "trial.seed": "KUBESWEEP_SEED",
+    "trial.steps": "KUBESWEEP_STEPS",
+    "trial.checkpointDir": "KUBESWEEP_CHECKPOINT_DIR",
+    "trial.dir": "KUBESWEEP_TRIAL_DIR",
+}
+PARAMS_VARIABLE = "KUBESWEEP_PARAMS"
+
+# `--flag=${...}`, and `key=${...}` as Hydra and its like write a flag.
+_FLAG_WITH_VALUE = re.compile(rf"[-+]*[\w.-]+={PLACEHOLDER.pattern}")
+_FLAG = re.compile(r"--?[A-Za-z][\w.-]*")
+
+
+def strings_in(value: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, Mapping):
+        for key, child in value.items():
+            yield from strings_in(child, (*path, key))
+    elif isinstance(value, list | tuple):
+        for index, child in enumerate(value):
+            yield from strings_in(child, (*path, index))
+
+
+def map_strings(value: Any, change: Callable[[Path, str], str], path: Path = ()) -> Any:
+    """A deep copy of `value` with each string, keys aside, passed through `change`."""
+    if isinstance(value, str):
+        return change(path, value)
+    if isinstance(value, Mapping):
+        return {key: map_strings(child, change, (*path, key)) for key, child in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_strings(child, change, (*path, index)) for index, child in enumerate(value)]
+    return value
+
+
+def substitute(text: str, values: Mapping[str, str]) -> str:
+    """Replace in one pass, so that a value which looks like a placeholder stays as it is."""
+    return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), text)
+
+
+def removable_arguments(argv: Sequence[str]) -> Iterator[tuple[str, range]]:
+    """Each placeholder that is a flag's whole value, with the arguments to leave out when it is inactive."""
+    for index, argument in enumerate(argv):
+        if match := _FLAG_WITH_VALUE.fullmatch(argument):
+            yield match[1], range(index, index + 1)
+        elif (match := PLACEHOLDER.fullmatch(argument)) and index and _FLAG.fullmatch(argv[index - 1]):
+            yield match[1], range(index - 1, index + 1)

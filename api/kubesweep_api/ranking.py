@@ -1,0 +1,92 @@
+"""Which trial is best. The operator, the command and the report all ask here."""
+
+from collections.abc import Iterable
+from itertools import accumulate
+
+from kubesweep_api.names import TrialPhase, trial_number
+from kubesweep_api.search import KnownResult, Objective
+from kubesweep_api.suggestion import TrialRecord
+from kubesweep_api.trial import Curve, Trial
+
+# Sorts best first: fully trained before the rest, then the higher rung, the lower loss, the earlier trial.
+Rank = tuple[bool, float, float, int]
+
+
+def scores(curve: Curve, objective: Objective) -> Curve:
+    """The trial's score at each step of its curve, with `objective.aggregate` applied."""
+    if objective.aggregate == "last":
+        return curve
+
+    def better(best: float | None, value: float | None) -> float | None:
+        return min((v for v in (best, value) if v is not None), key=objective.loss, default=None)
+
+    running_best = accumulate((value for _, value in curve), better)
+    return tuple(
+        (step, None if value is None else best) for (step, value), best in zip(curve, running_best, strict=True)
+    )
+
+
+def rank(trial: Trial, objective: Objective) -> Rank | None:
+    """A trial's place in the search, or None if it has no result that can be compared."""
+    status = trial.status
+    if status.objective is None or status.phase is TrialPhase.FAILED or trial.spec.confirms:
+        return None
+    if status.phase is TrialPhase.SUCCEEDED:
+        return False, 0, objective.loss(status.objective), trial.spec.number
+    rung = max((step for step in trial.spec.rungs if step <= (status.step or 0)), default=None)
+    if rung is None:
+        return None if status.phase.active else (True, 0, objective.loss(status.objective), trial.spec.number)
+    at_rung = next((score for step, score in scores(status.curve, objective) if step >= rung), None)
+    return None if at_rung is None else (True, -rung, objective.loss(at_rung), trial.spec.number)
+
+
+def leaders(trials: Iterable[Trial], objective: Objective) -> list[Trial]:
+    """The search's trials that have a result, best first."""
+    ranked = [(place, trial) for trial in trials if (place := rank(trial, objective)) is not None]
+    return [trial for _, trial in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def paired_reruns(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
+    """Each confirmed leader's reruns, in order of seed, on the seeds that all of them finished.
+
+    A leader that failed on a fresh seed is out of the contest, unless every one did.
+    """
+    by_leader: dict[str, dict[int, Trial]] = {}
+    failed = set()
+    for trial in trials:
+        if (leader := trial.spec.confirms) and trial.status.phase is TrialPhase.SUCCEEDED:
+            by_leader.setdefault(leader, {})[trial.spec.seed] = trial
+        elif leader and trial.status.phase is TrialPhase.FAILED:
+            failed.add(leader)
+    by_leader = {leader: runs for leader, runs in by_leader.items() if leader not in failed} or by_leader
+    seeds = sorted(set.intersection(*map(set, by_leader.values()))) if by_leader else []
+    return {leader: [runs[seed] for seed in seeds] for leader, runs in by_leader.items() if seeds}
+
+
+def record_of(trial: Trial, objective: Objective) -> TrialRecord:
+    """The trial as a search sees it, which is without its holdout."""
+    parent = trial.spec.parent
+    return TrialRecord.model_construct(
+        number=trial.spec.number,
+        parameters=trial.spec.parameters,
+        phase=trial.status.phase,
+        reason=trial.status.reason,
+        steps=trial.allotted_steps,
+        curve=scores(trial.status.curve, objective),
+        notes=trial.spec.notes,
+        parent=trial_number(parent.trial) if parent else None,
+    )
+
+
+def known_results(trials: Iterable[Trial]) -> tuple[KnownResult, ...]:
+    """What a later sweep can learn from these trials. A fork's score is not its configuration's alone."""
+    return tuple(
+        KnownResult(
+            parameters=trial.spec.parameters,
+            objective=trial.status.objective,
+            step=None if trial.status.phase is TrialPhase.SUCCEEDED else trial.status.step,
+        )
+        for trial in trials
+        if trial.status.objective is not None
+        and not (trial.status.phase.active or trial.spec.confirms or trial.spec.parent)
+    )

@@ -1,0 +1,129 @@
+"""The parts of a manifest that say how to search."""
+
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import Field, field_validator, model_validator
+
+from kubesweep_api.base import Authored, Mistake, suggest
+from kubesweep_api.values import Count, Duration, Number, Parameters, Positive, Scalar
+
+ALGORITHMS = ("bayesian", "random", "grid", "sobol", "tpe", "cmaes")
+SchedulerName = Literal["none", "median", "hyperband", "asha", "freeze-thaw", "pbt"]
+SCHEDULERS: tuple[str, ...] = get_args(SchedulerName)[1:]
+Direction = Literal["minimize", "maximize"]
+MetricName = Annotated[str, Field(min_length=1, max_length=128)]
+Steps = Annotated[Positive, Field(le=10**12)]
+
+
+class Objective(Authored):
+    metric: MetricName
+    """The name that the script prints, such as val_loss in "val_loss=0.4"."""
+    direction: Direction
+    """Whether lower or higher is better."""
+    aggregate: Literal["last", "best"] = "last"
+    """How one trial's reports become its score."""
+    target: Number | None = None
+    """End the sweep once a fully trained trial scores this well."""
+    holdout: MetricName | None = None
+    """A metric that is recorded, never shown to the search, and revealed for the winner when the sweep ends."""
+
+    def loss(self, value: float) -> float:
+        """The value on a scale where lower is better."""
+        return value if self.direction == "minimize" else -value
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.holdout == self.metric:
+            raise Mistake(("holdout",), f"{self.metric!r} is also the objective; search on a validation metric instead")
+        return self
+
+
+class Algorithm(Authored):
+    name: Annotated[str, Field(max_length=128)] = "bayesian"
+    """bayesian, random, grid, sobol, tpe, cmaes, or a DOMAIN/NAME that an administrator has registered."""
+    seed: Annotated[Count, Field(lt=2**32)] = 0
+    """The same seed and the same results give the same trials."""
+    settings: Annotated[dict[str, Scalar], Field(max_length=32)] = Field(default_factory=dict)
+    """Options of this algorithm."""
+
+    @field_validator("name")
+    @classmethod
+    def _check_name(cls, name: str) -> str:
+        if name in (*SCHEDULERS, "bohb"):
+            algorithm, scheduler = ("tpe", "hyperband") if name == "bohb" else ("random", name)
+            raise ValueError(
+                f"{name} decides how long trials train, so it is a scheduler; write these two lines: "
+                f"`algorithm: {{name: {algorithm}}}` and `scheduler: {{name: {scheduler}, maxSteps: 27}}`"
+            )
+        if name not in ALGORITHMS and "/" not in name:
+            raise ValueError(f"there is no algorithm {name!r}; {suggest(name, ALGORITHMS)}")
+        return name
+
+
+class Scheduler(Authored):
+    name: SchedulerName = "none"
+    """How long each configuration trains. With none, every trial trains to its end."""
+    max_steps: Steps | None = None
+    """The steps of a full training."""
+    min_steps: Steps = 1
+    """No trial is judged before this step."""
+    reduction_factor: Annotated[Positive, Field(ge=2, le=100)] = 3
+    """One trial in this many passes a rung, and the next rung is this many times further."""
+    population: Annotated[Positive, Field(ge=2, le=1000)] | None = None
+    """For pbt: how many members train side by side."""
+    interval: Steps | None = None
+    """For pbt: the steps between two comparisons."""
+
+    @property
+    def forks(self) -> bool:
+        """Whether one trial may start from another's checkpoint, which must then stay as it was saved."""
+        return self.name == "pbt"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.name != "none" and self.max_steps is None:
+            raise Mistake(("maxSteps",), f"scheduler {self.name} needs maxSteps; set it to a full training's steps")
+        if self.max_steps is not None and self.min_steps > self.max_steps:
+            raise Mistake(("minSteps",), f"minSteps {self.min_steps} is above maxSteps {self.max_steps}; lower it")
+        for field in ("population", "interval"):
+            if getattr(self, field) is not None and self.name != "pbt":
+                raise Mistake((field,), f"only scheduler pbt takes {field}, not {self.name}; remove it")
+        return self
+
+
+class Budget(Authored):
+    trials: Annotated[Positive, Field(le=100_000)] | None = None
+    """Configurations to try, whatever their outcome. Those begun finish their rungs."""
+    steps: Positive | None = None
+    """Training steps over all trials."""
+    duration: Duration | None = None
+    """Time from the first trial's start, such as 6h. It stands still while the sweep is suspended."""
+    gpu_hours: Annotated[Number, Field(gt=0)] | None = None
+    """GPU time over all trials. Time in a queue does not count."""
+    failures: Count | None = None
+    """Failed trials to tolerate. Unset, only a sweep whose trials keep failing ends early."""
+
+
+class KnownResult(Authored):
+    parameters: Parameters
+    """The configuration that was trained."""
+    objective: Number
+    """Its score."""
+    step: Number | None = None
+    """The step at which it had that score. Unset, it was fully trained."""
+
+
+class WarmStart(Authored):
+    experiments: Annotated[tuple[Annotated[str, Field(max_length=253)], ...], Field(max_length=16)] = ()
+    """Earlier Experiments in this namespace whose results inform the search, on no budget."""
+    points: Annotated[tuple[Parameters, ...], Field(max_length=1000)] = ()
+    """Configurations to try first. The algorithm fills in the parameters that one leaves out."""
+    results: Annotated[tuple[KnownResult, ...], Field(max_length=5000)] = ()
+    """Results from elsewhere, which inform the search as earlier Experiments do."""
+
+
+class Confirm(Authored):
+    top: Annotated[Positive, Field(le=20)] = 3
+    """How many leaders to train again."""
+    seeds: Annotated[Positive, Field(ge=2, le=100)] = 5
+    """On how many fresh seeds, the same ones for each leader."""

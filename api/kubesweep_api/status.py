@@ -1,0 +1,84 @@
+"""An Experiment's status. All of it but the clock is derived from its Trials."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from kubesweep_api.base import Model
+from kubesweep_api.names import ExperimentPhase, ExperimentReason
+from kubesweep_api.values import Parameters
+
+
+class Best(Model):
+    trial: str
+    """The Trial's name."""
+    objective: float
+    """Its score; after confirmation, the mean over the fresh seeds."""
+    parameters: Parameters
+    """Its configuration."""
+    step: float | None = None
+    """The step that it reached."""
+    checkpoint: str | None = None
+    """The folder with its checkpoint: relative to the claim's root, or a local path."""
+    holdout: float | None = None
+    """Its value of objective.holdout, once the sweep has ended."""
+
+
+class TrialCounts(Model):
+    total: int = 0
+    """All Trials, reruns for confirmation included."""
+    pending: int = 0
+    running: int = 0
+    paused: int = 0
+    succeeded: int = 0
+    stopped: int = 0
+    failed: int = 0
+
+
+class Clock(Model):
+    elapsed_seconds: float = 0
+    """Time counted before runningSince."""
+    running_since: datetime | None = None
+    """Unset while the clock stands still."""
+
+
+class StatusCondition(Model):
+    type: Literal["Complete", "Failed"]
+    status: Literal["True", "False"]
+    reason: str
+    message: str
+    last_transition_time: datetime
+
+
+class ExperimentStatus(Model):
+    phase: ExperimentPhase = ExperimentPhase.PENDING
+    """Pending, Running, Suspended, Succeeded or Failed."""
+    reason: ExperimentReason | None = None
+    """Why it ended."""
+    message: str = ""
+    """One line: what it is doing or waiting for."""
+    best: Best | None = None
+    """The best trial so far."""
+    trials: TrialCounts = Field(default_factory=TrialCounts)
+    """Trials by phase."""
+    steps: float = 0
+    """Steps trained over all trials."""
+    gpu_hours: float = 0
+    """GPU time used."""
+    gpu_hours_lost: float = 0
+    """The part of it that was lost to preemption and other interruptions."""
+    gpu_hours_saved: float = 0
+    """An estimate of what training the outperformed trials to maxSteps would have added."""
+    warnings: tuple[str, ...] = ()
+    """What may make the result wrong or wasteful, each with its remedy."""
+    start_time: datetime | None = None
+    """When the first trial started."""
+    completion_time: datetime | None = None
+    """When the sweep ended."""
+    clock: Clock = Field(default_factory=Clock)
+    """What counts against budget.duration."""
+    observed_generation: int | None = None
+    """The generation of the spec that this status describes."""
+    conditions: tuple[StatusCondition, ...] = ()
+    """Complete and Failed, as on a Job."""

@@ -1,0 +1,124 @@
+"""What the operator and a suggestion service say to each other."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from kubesweep_api.base import Model
+from kubesweep_api.names import TrialPhase, TrialReason
+from kubesweep_api.parameters import Parameter
+from kubesweep_api.search import Algorithm, Budget, Direction, KnownResult, Scheduler
+from kubesweep_api.trial import Curve
+from kubesweep_api.values import Parameters
+
+SUGGEST_PATH = "/v1/suggestions"
+MAX_RUNGS = 32
+
+
+class SearchSpec(Model):
+    """All that a search may know of an Experiment. The holdout and the template are not part of it."""
+
+    direction: Direction
+    parameters: tuple[Parameter, ...]
+    constraints: tuple[str, ...] = ()
+    algorithm: Algorithm = Field(default_factory=Algorithm)
+    scheduler: Scheduler = Field(default_factory=Scheduler)
+    budget: Budget = Field(default_factory=Budget)
+    parallelism: int = 1
+    checkpoints: bool = False
+    """Whether a paused trial goes on from where it was, rather than from the start."""
+    points: tuple[Parameters, ...] = ()
+    """Configurations to try first; they may be partial."""
+    priors: tuple[KnownResult, ...] = ()
+    """Results of earlier sweeps. Some may lie outside this space."""
+
+
+class TrialRecord(Model):
+    """One trial as a search sees it."""
+
+    number: int
+    parameters: Parameters
+    phase: TrialPhase
+    reason: TrialReason | None = None
+    steps: int | None = None
+    """The step that it was last told to train to."""
+    curve: Curve = ()
+    """Its score by step, with objective.aggregate applied, so the last value is its score now."""
+    notes: Parameters = Field(default_factory=dict)
+    parent: int | None = None
+
+
+class Start(Model):
+    """Make a new trial. With `parent`, a Paused trial, it is a fork that starts from that trial's checkpoint."""
+
+    action: Literal["start"] = "start"
+    parameters: Parameters
+    steps: int | None = None
+    rungs: Annotated[tuple[float, ...], Field(max_length=MAX_RUNGS)] = ()
+    notes: Annotated[Parameters, Field(max_length=16)] = Field(default_factory=dict)
+    parent: int | None = None
+    parent_step: float | None = None
+    """Fork from where `parent` paused at this step, though it may have gone on since. Unset: its latest pause."""
+
+
+class Resume(Model):
+    """Train a Paused trial on to `steps`."""
+
+    action: Literal["resume"] = "resume"
+    trial: int
+    steps: int
+
+
+class Stop(Model):
+    """End a Running or Paused trial for good."""
+
+    action: Literal["stop"] = "stop"
+    trial: int
+    message: Annotated[str, Field(max_length=500)]
+
+
+Decision = Annotated[Start | Resume | Stop, Field(discriminator="action")]
+
+
+class Question(Model):
+    slots: Annotated[int, Field(ge=0, le=1000)]
+    """At most this many starts and resumes together. Stops need no slot."""
+    new_trials: Annotated[int, Field(ge=0)]
+    """At most this many starts, now and from now on: what is left of budget.trials."""
+    next_number: Annotated[int, Field(ge=1)]
+    """The number that the first start will get; the others follow on."""
+    review: bool = False
+    """Also look for reasons to doubt the result, and return them as warnings."""
+
+
+class Answer(Model):
+    """No decisions means wait. When nothing runs and a slot was free, it means that the search is over."""
+
+    decisions: tuple[Decision, ...] = ()
+    exhausted: bool = False
+    """The space holds no configuration that has not been tried."""
+    warnings: dict[str, str] = Field(default_factory=dict)
+    """By kind."""
+
+
+class SuggestRequest(Model):
+    """Either `search` with the whole history, or the `cursor` of the last response with the trials changed since."""
+
+    search: SearchSpec | None = None
+    cursor: str | None = None
+    trials: tuple[TrialRecord, ...] = ()
+    question: Question
+
+
+class SuggestResponse(Model):
+    answer: Answer
+    cursor: str | None = None
+    """An unguessable name, good for one request, for the history that the service now holds."""
+
+
+class Refusal(Model):
+    """The body of a 422: the search can never work as it is specified."""
+
+    path: tuple[str | int, ...]
+    """The field, below the Experiment's `spec`."""
+    message: str

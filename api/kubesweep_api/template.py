@@ -1,0 +1,127 @@
+"""The pod template. It passes through whole; these are the few things that kubesweep needs to know about it."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import AfterValidator, ConfigDict, Field, ValidationError, WithJsonSchema
+
+from kubesweep_api.base import Json, Mistake, Model, mistakes_in
+
+MAX_CONTAINERS = 16
+RESERVED_PREFIX = "kubesweep"
+
+Arguments = Annotated[list[str], Field(max_length=1024)]
+
+
+class _Open(Model):
+    model_config = ConfigDict(extra="allow")
+
+
+class _Variable(_Open):
+    name: str
+    value: str = ""
+
+
+class _Resources(_Open):
+    limits: dict[str, str | float] = Field(default_factory=dict)
+    requests: dict[str, str | float] = Field(default_factory=dict)
+
+
+class _Container(_Open):
+    name: Annotated[str, Field(max_length=63)]
+    image: str = ""
+    command: Arguments | None = None
+    args: Arguments | None = None
+    env: list[_Variable] | None = None
+    resources: _Resources | None = None
+    working_dir: str | None = None
+    volume_mounts: list[dict[str, str | bool]] | None = None
+
+
+class _PodSpec(_Open):
+    containers: Annotated[list[_Container], Field(min_length=1, max_length=MAX_CONTAINERS)]
+    init_containers: list[_Container] | None = None
+    volumes: list[Json] | None = None
+    security_context: Json | None = None
+    active_deadline_seconds: Annotated[int, Field(strict=True)] | None = None
+    termination_grace_period_seconds: Annotated[int, Field(strict=True)] | None = None
+
+
+class _Metadata(_Open):
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+
+
+class _Outline(_Open):
+    metadata: _Metadata | None = None
+    spec: _PodSpec
+
+
+def _without_nulls(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _without_nulls(child) for key, child in value.items() if child is not None}
+    return [_without_nulls(child) for child in value] if isinstance(value, list) else value
+
+
+def _check_outline(template: Json) -> Json:
+    template = {key: _without_nulls(value) for key, value in template.items() if value is not None}
+    try:
+        _Outline.model_validate(template)
+    except ValidationError as error:
+        raise mistakes_in(error)[0] from None
+    pod = template["spec"]
+    if pod.get("restartPolicy", "Never") != "Never":
+        raise Mistake(("spec", "restartPolicy"), f"got {pod['restartPolicy']!r}; remove it and set trial.retries")
+    for field in ("containers", "initContainers", "volumes"):
+        for index, item in enumerate(pod.get(field, ())):
+            if str(item.get("name")).startswith(RESERVED_PREFIX):
+                message = f"{item['name']!r} starts with {RESERVED_PREFIX!r}, which is reserved; rename it"
+                raise Mistake(("spec", field, index, "name"), message)
+    return template
+
+
+def _open_object(properties: Json, required: list[str]) -> Json:
+    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True, "properties": properties}
+    return schema | ({"required": required} if required else {})
+
+
+# Only the fields that admission rules read: the whole pod schema is large, and would prune fields newer than ours.
+_ARGUMENTS = {"type": "array", "maxItems": 1024, "items": {"type": "string"}}
+_VARIABLES = {"type": "array", "maxItems": 1024, "items": _open_object({"name": {"type": "string"}}, ["name"])}
+_CONTAINER = _open_object(
+    {
+        "name": {"type": "string", "maxLength": 63},
+        "image": {"type": "string", "maxLength": 1024},
+        "command": _ARGUMENTS,
+        "args": _ARGUMENTS,
+        "env": _VARIABLES,
+    },
+    ["name"],
+)
+_CONTAINERS = {"type": "array", "minItems": 1, "maxItems": MAX_CONTAINERS, "items": _CONTAINER}
+
+PodTemplate = Annotated[
+    Json,
+    AfterValidator(_check_outline),
+    WithJsonSchema(_open_object({"spec": _open_object({"containers": _CONTAINERS}, ["containers"])}, ["spec"])),
+]
+
+
+def argv_of(container: Json) -> list[str]:
+    return [*container.get("command", ()), *container.get("args", ())]
+
+
+def gpus_of(pod: Json) -> float:
+    """The GPUs that a pod spec holds: any vendor's extended resource, and one for each DRA claim."""
+    return sum(amount for container in pod["containers"] for amount in _gpu_amounts(container)) + len(
+        pod.get("resourceClaims", ())
+    )
+
+
+def _gpu_amounts(container: Json) -> Iterator[float]:
+    resources = container.get("resources", {})
+    for name, amount in (resources.get("requests", {}) | resources.get("limits", {})).items():
+        vendor, _, device = name.partition("/")
+        if device in ("gpu", "gpu.shared", "tpu", "gaudi") or device.startswith("mig-") or vendor == "gpu.intel.com":
+            # Anything else is a placeholder not yet replaced, or a quantity that the API server will refuse.
+            yield float(amount) if str(amount).isdecimal() else 1

@@ -1,0 +1,141 @@
+"""A Trial: one configuration and everything that is known about its training."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, WithJsonSchema
+
+from kubesweep_api.base import Model
+from kubesweep_api.meta import Metadata
+from kubesweep_api.names import TrialPhase, TrialReason
+from kubesweep_api.values import Parameters
+
+# JSON has no NaN or infinity, so null stands for both.
+Point = Annotated[
+    tuple[float, float | None],
+    WithJsonSchema({"type": "array", "minItems": 2, "maxItems": 2, "items": {"type": "number", "nullable": True}}),
+]
+Curve = tuple[Point, ...]
+
+
+class Parent(Model):
+    trial: str
+    """The Trial whose checkpoint this one starts from."""
+    attempt: int
+    """The attempt of that Trial which saved the checkpoint."""
+    step: float
+    """The step at which it was saved."""
+
+
+class TrialSpec(Model):
+    number: int
+    """Counts the trials of an experiment, from 1."""
+    parameters: Parameters
+    """The configuration. An inactive parameter is absent; a shaped one appears as NAME[0], NAME[1] and so on."""
+    seed: int
+    """The value of ${trial.seed}."""
+    steps: int | None = None
+    """The value of ${trial.steps} at first. A promotion raises status.allottedSteps."""
+    rungs: tuple[float, ...] = ()
+    """Steps at which the scheduler may judge this trial. The curve keeps the first report at or past each."""
+    notes: Parameters = Field(default_factory=dict)
+    """What the scheduler wants to remember, such as a bracket or a population member."""
+    parent: Parent | None = None
+    """Set on a fork."""
+    confirms: str | None = None
+    """Set on a rerun of a leader on a fresh seed: that leader's name."""
+    stop: bool = False
+    """Set this to stop the trial. It keeps its curve."""
+
+
+class Attempt(Model):
+    number: int
+    """Counts the runs of a trial, from 1. A resumption is a run too."""
+    worker: str
+    """The pod, or the local process slot, that runs it."""
+    from_step: float = 0
+    """The step that the trial had been trained to when this run began."""
+    to_step: float | None = None
+    """The last step that this run reported."""
+    created_at: datetime
+    """When it was handed to its worker."""
+    started_at: datetime | None = None
+    """When the worker began to hold resources for it."""
+    finished_at: datetime | None = None
+    """When the trainer was gone."""
+    reason: TrialReason | None = None
+    """How it ended, or why it is being ended."""
+    exit_code: int | None = None
+    """The trainer's exit code; 128 plus the signal's number if a signal ended it."""
+
+
+class Usage(Model):
+    gpu_seconds: float = 0
+    """GPU time of the attempts that have ended."""
+    lost_gpu_seconds: float = 0
+    """The part of it that was spent on interrupted attempts and had to be spent again."""
+    steps: float = 0
+    """Steps trained by the attempts that have ended."""
+    retries: int = 0
+    """How many of trial.retries are used."""
+
+
+class TrialStatus(Model):
+    phase: TrialPhase = TrialPhase.PENDING
+    """Pending, Running, Paused (at a rung, holding no pod), Succeeded, Stopped or Failed."""
+    reason: TrialReason | None = None
+    """Why it is in this phase."""
+    message: str | None = None
+    """The reason in words, with its remedy."""
+    objective: float | None = None
+    """The trial's score so far. A Failed trial has none."""
+    step: float | None = None
+    """The furthest step reached."""
+    allotted_steps: int | None = None
+    """The value of ${trial.steps} since the last promotion."""
+    metrics: dict[str, float] = Field(default_factory=dict)
+    """The latest finite value of each metric in metrics.extra."""
+    holdout: float | None = None
+    """The value of objective.holdout."""
+    curve: Curve = ()
+    """Up to 100 [step, value] pairs of the objective. A value is null where it was NaN or infinite."""
+    checkpoint: str | None = None
+    """The folder with the latest checkpoint: relative to the claim's root, or a local path."""
+    start_time: datetime | None = None
+    """When its first attempt started."""
+    completion_time: datetime | None = None
+    """When it became Succeeded, Stopped or Failed."""
+    attempts: tuple[Attempt, ...] = ()
+    """The latest runs of this trial, oldest first."""
+    usage: Usage = Field(default_factory=Usage)
+    """What it has cost."""
+    log_tail: str | None = None
+    """The last lines of output of an attempt that failed."""
+    warnings: dict[str, str] = Field(default_factory=dict)
+    """What looked wrong, by kind."""
+
+
+class Trial(Model):
+    """One configuration of an Experiment and its results. The operator makes these."""
+
+    api_version: Literal["kubesweep.dev/v1alpha1"] = "kubesweep.dev/v1alpha1"
+    kind: Literal["Trial"] = "Trial"
+    metadata: Metadata
+    spec: TrialSpec
+    """What is trained."""
+    status: TrialStatus = Field(default_factory=TrialStatus)
+    """How the training goes."""
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def allotted_steps(self) -> int | None:
+        return self.status.allotted_steps or self.spec.steps
+
+    @property
+    def open_attempt(self) -> Attempt | None:
+        """The attempt that occupies one of the experiment's slots, if any."""
+        attempts = self.status.attempts
+        return attempts[-1] if attempts and attempts[-1].finished_at is None else None

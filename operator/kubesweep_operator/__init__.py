@@ -1,0 +1,1 @@
+"""The reconciler and its two back ends: Kubernetes and local processes."""

@@ -1,0 +1,1 @@
+"""Reads metrics from what a trainer prints and sends them to the operator."""

@@ -1,0 +1,124 @@
+"""What a worker and the operator say to each other.
+
+A worker posts a `Sync` and gets an `Order`. Both describe a state, not a change, so either may be lost or repeated.
+They travel as JSON with these field names.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+SYNC_PATH = "/v1/sync"
+MAX_SYNC_BYTES = 64 * 1024
+LONGEST_WAIT_SECONDS = 20
+
+# A step and the objective at it; None stands for NaN and the infinities.
+Point = tuple[float, float | None]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reading:
+    """Which numbers to take from a trainer, and from where."""
+
+    objective: str
+    minimize: bool = True
+    step: str | None = None
+    first_step: int = 1
+    extra: tuple[str, ...] = ()
+    holdout: str | None = None
+    patterns: tuple[str, ...] = ()
+    file: str | None = None
+    tensorboard: str | None = None
+    # The first report at or past each of these is sent at once, and is never thinned out of the curve.
+    rungs: tuple[float, ...] = ()
+    # Where steps are counted rather than printed, the count goes on from here if a checkpoint was restored.
+    counted_steps: float = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Folders:
+    """What to prepare, as the trainer's user, before the trainer starts."""
+
+    trial: str
+    checkpoint: str | None = None
+    # The first of these that exists becomes `checkpoint`: renamed, or with `copy`, copied whole and then renamed.
+    restore_from: tuple[str, ...] = ()
+    copy: bool = False
+    # Other trials' checkpoints that the user asked not to keep.
+    discard: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Assignment:
+    """One attempt of one trial."""
+
+    trial: str
+    attempt: int
+    reading: Reading
+    folders: Folders
+    timeout_seconds: float | None = None
+    # Between SIGTERM and SIGKILL.
+    grace_seconds: float = 10
+    # The next three are for a reused pod, whose own argv and environment still hold the placeholders.
+    environment: dict[str, str] = field(default_factory=dict)
+    # From a placeholder's whole text, such as "${params.lr}", to its value.
+    substitutions: dict[str, str] = field(default_factory=dict)
+    dropped_arguments: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Progress:
+    """All that one attempt has reported so far, in bounded space."""
+
+    curve: tuple[Point, ...] = ()
+    # The latest finite value of each of `Reading.extra`.
+    metrics: dict[str, float] = field(default_factory=dict)
+    holdout: float | None = None
+    # By kind, such as "LongLine"; each says what to do about it.
+    warnings: dict[str, str] = field(default_factory=dict)
+    # While the objective has not been read: the line that most looks as if it was meant to report it.
+    near_miss: str | None = None
+    # The last lines of output, at most 1,000 characters. Sent with the exit.
+    tail: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Exit:
+    # 128 plus the number of a fatal signal. None if the launcher was killed before it could tell.
+    code: int | None
+    at: float
+    # What cut the trainer short: a signal from outside (eviction, deletion), an Order, its timeout, or `seconds_left`.
+    cause: Literal["signal", "order", "timeout", "budget"] | None = None
+    checkpoint_saved: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Report:
+    trial: str
+    attempt: int
+    # Rises with each new report of an attempt, also across a restart of the sidecar.
+    sequence: int
+    # Seconds since the epoch at which the trainer started.
+    started_at: float | None = None
+    # Whether the trainer found anything in its checkpoint folder.
+    restored: bool = False
+    progress: Progress = field(default_factory=Progress)
+    exit: Exit | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sync:
+    report: Report | None = None
+    # The answer is held back while the order still has this id, for at most LONGEST_WAIT_SECONDS. None answers at once.
+    known_order: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Order:
+    """What the worker should be doing now. An attempt other than `run` is stopped before `run` starts."""
+
+    id: str
+    run: Assignment | None = None
+    # Stop what runs, then end the pod.
+    quit: bool = False
+    # The sweep's budget runs out after this long, unless a later order says otherwise.
+    seconds_left: float | None = None
