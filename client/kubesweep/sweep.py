@@ -1,8 +1,12 @@
 """A sweep's record, wherever it came from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Self
 
 from kubesweep_api.experiment import Experiment
+from kubesweep_api.names import ExperimentPhase
+from kubesweep_api.status import Best
 from kubesweep_api.trial import Trial
 
 
@@ -12,3 +16,21 @@ class Sweep:
 
     experiment: Experiment
     trials: tuple[Trial, ...]
+
+    @classmethod
+    def of(cls, experiment: Experiment, trials: Iterable[Trial]) -> Self:
+        return cls(experiment, tuple(sorted(trials, key=lambda trial: trial.spec.number)))
+
+    @property
+    def best(self) -> Best | None:
+        """The best trial so far, with its score, parameters and checkpoint."""
+        return self.experiment.status.best
+
+    @property
+    def winner(self) -> Best | None:
+        """The best trial once the sweep has ended. No other trial's holdout may be shown."""
+        return self.best if self.experiment.status.phase.ended else None
+
+    @property
+    def failed(self) -> bool:
+        return self.experiment.status.phase is ExperimentPhase.FAILED

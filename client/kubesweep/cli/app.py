@@ -1,0 +1,20 @@
+"""The list of commands."""
+
+import typer
+
+from kubesweep.cli import sweeps
+from kubesweep.cli.exits import ExplainingGroup
+
+app = typer.Typer(
+    cls=ExplainingGroup,
+    help="Hyperparameter sweeps on Kubernetes and on this machine.",
+    epilog="Exit status: 0 success, 1 the sweep failed, 2 bad input.",
+    context_settings={"help_option_names": ["-h", "--help"]},
+    no_args_is_help=True,
+    # rich's help pages take longer to import than all the rest of `--help`.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+for command in (sweeps.status, sweeps.logs, sweeps.stop, sweeps.export):
+    app.command()(command)

@@ -1,0 +1,36 @@
+"""The command's exit statuses, and the errors that end it without a traceback."""
+
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from kubesweep.cli.text import printable
+from kubesweep.errors import InputError
+
+SWEEP_FAILED = 1
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+_REPORT_EXTRA = ("fsspec", "jinja2", "pandas", "plotly", "sklearn", "tensorboardX")
+
+
+class ExplainingGroup(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (InputError, ValueError, ModuleNotFoundError) as error:
+            if (message := _explanation(error)) is None:
+                raise
+            typer.echo(printable(message), err=True)
+            raise typer.Exit(BAD_INPUT) from None
+
+
+def _explanation(error: Exception) -> str | None:
+    if isinstance(error, ModuleNotFoundError):
+        library = str(error.name).partition(".")[0]
+        remedy = 'install the report extra, as in: pip install "kubesweep[report]"'
+        return f"this needs {library}; {remedy}" if library in _REPORT_EXTRA else None
+    from kubesweep_api.base import Mistake
+
+    return str(error) if isinstance(error, InputError | Mistake) else None

@@ -1,0 +1,125 @@
+"""What `status`, and the end of `run`, show of a sweep."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.text import Text
+
+from kubesweep.cli.screen import labelled, styled, table
+from kubesweep.cli.text import assignments, count, duration, number
+from kubesweep.sweep import Sweep
+from kubesweep_api.experiment import ExperimentSpec
+from kubesweep_api.names import ExperimentPhase, TrialPhase
+from kubesweep_api.ranking import leaders
+from kubesweep_api.status import ExperimentStatus
+from kubesweep_api.trial import Trial
+
+LEADERS_SHOWN = 5
+ACTIVE_SHOWN = 8
+_COLOURS = {ExperimentPhase.SUCCEEDED: "green", ExperimentPhase.FAILED: "red", ExperimentPhase.SUSPENDED: "yellow"}
+
+
+def overview(sweep: Sweep) -> Group:
+    spec, status = sweep.experiment.spec, sweep.experiment.status
+    active = [trial for trial in sweep.trials if trial.status.phase.active]
+    return Group(
+        headline(sweep.experiment.name, status),
+        labelled("Trials", trial_counts(spec, status)),
+        labelled("Spent", spending(spec, status)),
+        *_best(sweep),
+        *_failures(sweep.trials),
+        *(labelled("Warning", warning, "bold yellow") for warning in status.warnings),
+        *trial_table("Leaders", leaders(sweep.trials, spec.objective)[:LEADERS_SHOWN], spec),
+        *trial_table("Active", active[:ACTIVE_SHOWN], spec),
+    )
+
+
+def watch_until_ended(snapshots: Iterator[Sweep], console: Console) -> Sweep:
+    """Redraw the overview in a terminal, or else add a line for each change. Returns the last snapshot."""
+    with Live(console=console, auto_refresh=False, transient=True) as live:
+        shown = ""
+        for sweep in snapshots:
+            spec, status = sweep.experiment.spec, sweep.experiment.status
+            if console.is_terminal:
+                live.update(overview(sweep), refresh=True)
+            elif not status.phase.ended and (line := progress_line(spec, status)) != shown:
+                console.print(styled(shown := line))
+    console.print(overview(sweep))
+    return sweep
+
+
+def progress_line(spec: ExperimentSpec, status: ExperimentStatus) -> str:
+    best = (
+        f"; best {spec.objective.metric}={number(status.best.objective)} ({status.best.trial})" if status.best else ""
+    )
+    return f"{status.phase}; trials {trial_counts(spec, status)}{best}; {status.message}".removesuffix("; ")
+
+
+def headline(name: str, status: ExperimentStatus) -> Text:
+    state = f"{status.phase} ({status.reason})" if status.reason else str(status.phase)
+    message = styled(f": {status.message}" if status.message else "")
+    return Text.assemble(styled(f"{name}: ", "bold"), (state, f"bold {_COLOURS.get(status.phase, 'cyan')}"), message)
+
+
+def trial_counts(spec: ExperimentSpec, status: ExperimentStatus) -> str:
+    counts = status.trials.model_dump()
+    total = f"{counts.pop('total'):,}"
+    if spec.budget.trials:
+        reruns = spec.confirm.top * spec.confirm.seeds if spec.confirm else 0
+        total += f" of {spec.budget.trials + reruns:,}"
+    phases = ", ".join(f"{amount:,} {phase}" for phase, amount in counts.items() if amount)
+    return f"{total}: {phases}" if phases else total
+
+
+def spending(spec: ExperimentSpec, status: ExperimentStatus) -> str:
+    def of(limit: object) -> str:
+        return f" of {limit}" if limit else ""
+
+    clock, budget = status.clock, spec.budget
+    running = (datetime.now(UTC) - clock.running_since).total_seconds() if clock.running_since else 0
+    parts = [duration(clock.elapsed_seconds + max(running, 0)) + of(budget.duration)]
+    if status.steps or budget.steps:
+        parts.append(count(status.steps, "step") + of(budget.steps))
+    if status.gpu_hours or budget.gpu_hours:
+        parts.append(f"{status.gpu_hours:.3f} GPU-hours" + of(budget.gpu_hours and number(budget.gpu_hours)))
+    if status.gpu_hours_lost:
+        parts.append(f"{status.gpu_hours_lost:.3f} of them lost to interruptions")
+    if status.gpu_hours_saved:
+        parts.append(f"about {status.gpu_hours_saved:.3f} saved by stopping early")
+    return ", ".join(parts)
+
+
+def trial_table(title: str, trials: Sequence[Trial], spec: ExperimentSpec) -> Iterator[RenderableType]:
+    def row(trial: Trial) -> list[str]:
+        figures = ["" if value is None else number(value) for value in (trial.status.objective, trial.status.step)]
+        return [trial.name, *figures, trial.status.phase, assignments(trial.spec.parameters)]
+
+    if trials:
+        yield Text()
+        yield table([title, spec.objective.metric, "step", "phase", "parameters"], map(row, trials))
+
+
+def _best(sweep: Sweep) -> Iterator[Text]:
+    best, objective = sweep.best, sweep.experiment.spec.objective
+    if best is None:
+        return
+    yield labelled("Best", f"{best.trial} with {objective.metric}={number(best.objective)}")
+    yield labelled("Parameters", assignments(best.parameters, exact=True))
+    if sweep.winner and best.holdout is not None:
+        yield labelled("Holdout", f"{objective.holdout}={number(best.holdout)}")
+    if best.checkpoint:
+        yield labelled("Checkpoint", best.checkpoint)
+
+
+def _failures(trials: Sequence[Trial]) -> Iterator[Text]:
+    """For each reason, how many failed and the latest example."""
+    failed = [trial for trial in trials if trial.status.phase is TrialPhase.FAILED]
+    latest = {trial.status.reason: trial for trial in failed}
+    for reason, amount in Counter(trial.status.reason for trial in failed).most_common():
+        example = latest[reason]
+        yield labelled("Failed", f"{amount:,} {reason}, such as {example.name}: {example.status.message}", "bold red")
+        if example.status.log_tail:
+            yield labelled("", "\n".join(f"| {line}" for line in example.status.log_tail.splitlines()[-5:]))

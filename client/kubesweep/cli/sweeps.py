@@ -1,0 +1,107 @@
+"""The commands that take a TARGET: status, logs, stop and export."""
+
+from collections import deque
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from kubesweep.cli.exits import SWEEP_FAILED
+from kubesweep.cli.options import ContextOption, NamespaceOption, TargetArgument
+from kubesweep.errors import InputError, InvalidExperiment
+
+
+class ExportFormat(StrEnum):
+    JSON = "json"
+    CSV = "csv"
+
+
+def status(
+    target: TargetArgument,
+    watch: Annotated[bool, Option("--watch", "-w", help="Go on until the sweep ends; exit 1 if it failed.")] = False,
+    namespace: NamespaceOption = None,
+    context: ContextOption = None,
+) -> None:
+    """Show a sweep's progress, leaders and warnings."""
+    from kubesweep.cli.overview import overview, watch_until_ended
+    from kubesweep.cli.screen import open_console, styled
+    from kubesweep.targets import follow, open_target
+
+    console, opened = open_console(), open_target(target, namespace=namespace, context=context)
+    try:
+        if not watch:
+            console.print(overview(opened.load()))
+        elif watch_until_ended(follow(opened), console).failed:
+            raise typer.Exit(SWEEP_FAILED)
+    except InvalidExperiment as error:
+        console.print(styled(str(error)))
+        raise typer.Exit(SWEEP_FAILED if watch else 0) from None
+
+
+def logs(
+    target: TargetArgument,
+    trial: Annotated[
+        str | None, Argument(metavar="[TRIAL]", help="A trial's name or number. Default: the best.")
+    ] = None,
+    namespace: NamespaceOption = None,
+    context: ContextOption = None,
+) -> None:
+    """Print a trial's output."""
+    from kubesweep.exports.destinations import print_lines
+    from kubesweep.targets import open_target
+
+    opened = open_target(target, namespace=namespace, context=context)
+    if trial is None:
+        sweep = opened.load()
+        if not sweep.trials:
+            raise InputError(f"{sweep.experiment.name} has no trial yet; `kubesweep status {target}` says why")
+        trial = sweep.best.trial if sweep.best else sweep.trials[0].name
+        typer.echo(f"{trial}, the best trial:" if sweep.best else f"No trial has a result; this is {trial}:", err=True)
+    print_lines([opened.logs(trial)])
+
+
+def stop(
+    target: TargetArgument,
+    trial: Annotated[str, Argument(metavar="TRIAL", help="A trial's name or number.", show_default=False)],
+    namespace: NamespaceOption = None,
+    context: ContextOption = None,
+) -> None:
+    """Stop one trial, keeping its curve."""
+    from kubesweep.targets import open_target
+
+    open_target(target, namespace=namespace, context=context).stop(trial)
+    typer.echo(f"Asked trial {trial} to stop.")
+
+
+def export(
+    target: TargetArgument,
+    format_: Annotated[
+        ExportFormat | None, Option("--format", help="Default: csv if --to ends in .csv, else json.")
+    ] = None,
+    to: Annotated[
+        str | None, Option(metavar="PATH_OR_URL", help="A path or fsspec URL. Default: standard output.")
+    ] = None,
+    follow: Annotated[bool, Option("--follow", help="Keep the export up to date until the sweep ends.")] = False,
+    namespace: NamespaceOption = None,
+    context: ContextOption = None,
+) -> None:
+    """Write a sweep's results as JSON, CSV or TensorBoard events."""
+    from kubesweep import targets
+    from kubesweep.exports.destinations import print_lines, write_lines
+    from kubesweep.exports.json_list import json_lines
+    from kubesweep.exports.table import csv_lines, csv_lines_as_trials_end
+
+    format_ = format_ or (ExportFormat.CSV if to and to.lower().endswith(".csv") else ExportFormat.JSON)
+    opened = targets.open_target(target, namespace=namespace, context=context)
+    snapshots = targets.follow(opened) if follow else [opened.load()]
+    lines_of = json_lines if format_ is ExportFormat.JSON else csv_lines
+    if to and to != "-":
+        for sweep in snapshots:
+            write_lines(to, lines_of(sweep))
+    elif follow and format_ is ExportFormat.CSV:
+        for line in csv_lines_as_trials_end(snapshots):
+            print_lines([line])
+    else:
+        # What is printed cannot be taken back, so only the last snapshot is.
+        print_lines(lines_of(deque(snapshots, maxlen=1).pop()))

@@ -1,0 +1,52 @@
+"""Writes a file, here or at any fsspec URL, so that a reader sees the old one or the whole new one."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from secrets import token_hex
+
+from kubesweep.errors import InputError
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """The same bytes as in a file, whatever the locale."""
+    sys.stdout.buffer.writelines(line.encode() for line in lines)
+    sys.stdout.buffer.flush()
+
+
+def write_lines(destination: str | Path, lines: Iterable[str]) -> None:
+    if "://" in str(destination):
+        _write_url(str(destination), "".join(lines).encode())
+        return
+    try:
+        _write_path(Path(destination).expanduser(), lines)
+    except OSError as error:
+        raise InputError(f"cannot write {destination}: {error.strerror}; give the path of a file to write") from None
+
+
+def _write_path(path: Path, lines: Iterable[str]) -> None:
+    if path.exists() and not path.is_file():
+        # A pipe or a device, such as /dev/stdout, must not be replaced.
+        path.write_bytes("".join(lines).encode())
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{token_hex(4)}")
+    try:
+        with draft.open("w", encoding="utf-8", newline="") as stream:
+            stream.writelines(lines)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _write_url(url: str, data: bytes) -> None:
+    import fsspec
+
+    try:
+        # Without expand=False, a * in the name would be taken for a pattern.
+        with fsspec.open(url, "wb", expand=False) as stream:
+            stream.write(data)
+    # Each store's library has errors of its own, with no common base.
+    except Exception as error:
+        raise InputError(f"cannot write {url}: {str(error) or type(error).__name__}") from None

@@ -1,0 +1,86 @@
+"""The JSON export: a Kubernetes `List` of an Experiment and its Trials."""
+
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, ValidationError
+
+from kubesweep.errors import InputError
+from kubesweep.sweep import Sweep
+from kubesweep_api.base import Model, mistakes_in
+from kubesweep_api.experiment import Experiment
+from kubesweep_api.names import EXPERIMENT_LABEL, GROUP
+from kubesweep_api.trial import Trial
+
+FORMAT_ANNOTATION = f"{GROUP}/export-format"
+FORMAT_VERSION = "1"
+MAX_GIBIBYTES = 1
+
+
+class _ListMetadata(Model):
+    annotations: dict[str, str] = Field(default_factory=dict)
+
+
+class _Envelope(Model):
+    api_version: str = "v1"
+    kind: Literal["List"]
+    metadata: _ListMetadata = Field(default_factory=_ListMetadata)
+
+
+class _List(_Envelope):
+    items: list[Annotated[Experiment | Trial, Field(discriminator="kind")]]
+
+
+def json_lines(sweep: Sweep) -> Iterator[str]:
+    """The file's text, with one object on each line. Only the winner of an ended sweep has its holdout."""
+    envelope = _Envelope(kind="List", metadata=_ListMetadata(annotations={FORMAT_ANNOTATION: FORMAT_VERSION}))
+    yield envelope.model_dump_json().removesuffix("}") + ',"items":[\n'
+    yield sweep.experiment.model_dump_json(exclude_none=True)
+    winner = sweep.winner.trial if sweep.winner else None
+    for trial in sweep.trials:
+        hidden = None if (trial.spec.confirms or trial.name) == winner else {"status": {"holdout"}}
+        yield ",\n" + trial.model_dump_json(exclude_none=True, exclude=hidden)
+    yield "\n]}\n"
+
+
+def read_json(file: Path) -> Sweep:
+    """Reads an export, or what `kubectl get sweeps,sweeptrials -o json` prints for one Experiment."""
+    try:
+        with file.open("rb") as stream:
+            if file.stat().st_size > MAX_GIBIBYTES * 2**30:
+                raise InputError(f"{file}: larger than the limit of {MAX_GIBIBYTES} GiB for an export")
+            data = stream.read().removeprefix(BOM_UTF8)
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}") from None
+    try:
+        content = _List.model_validate_json(data)
+    except ValidationError as error:
+        raise _refusal(file, data, error) from None
+    _check_version(file, content)
+    experiments = [item for item in content.items if isinstance(item, Experiment)]
+    if len(experiments) != 1:
+        raise InputError(f"{file}: holds {len(experiments)} Experiments; export exactly one, with its Trials")
+    name = experiments[0].name
+    trials = (item for item in content.items if isinstance(item, Trial))
+    return Sweep.of(
+        experiments[0], (t for t in trials if (t.metadata.labels or {}).get(EXPERIMENT_LABEL, name) == name)
+    )
+
+
+def _check_version(file: Path, envelope: _Envelope) -> None:
+    version = envelope.metadata.annotations.get(FORMAT_ANNOTATION, FORMAT_VERSION)
+    if version != FORMAT_VERSION:
+        raise InputError(f"{file}: has export format {version:.20}, and this reads {FORMAT_VERSION}; upgrade kubesweep")
+
+
+def _refusal(file: Path, data: bytes, error: ValidationError) -> InputError:
+    try:
+        _check_version(file, _Envelope.model_validate_json(data))
+    except ValidationError as outer:
+        first = outer.errors()[0]
+        cause = first["msg"] if first["type"] == "json_invalid" else "it is no Kubernetes List"
+        remedy = "give a file from `kubesweep export --format json`, in UTF-8, a run folder, or an experiment's name"
+        return InputError(f"{file}: not an export ({cause}); {remedy}")
+    return InputError(f"{file}: {mistakes_in(error)[0]}")

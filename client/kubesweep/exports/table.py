@@ -1,0 +1,100 @@
+"""A sweep as a table with a row for each trial, and that table as CSV."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+
+from kubesweep.sweep import Sweep
+from kubesweep_api.experiment import ExperimentSpec
+from kubesweep_api.status import Best
+from kubesweep_api.trial import Trial
+from kubesweep_api.values import Value, as_text
+
+Cell = Value | datetime | None
+
+_FIRST: dict[str, Callable[[Trial], Cell]] = {
+    "trial": lambda trial: trial.name,
+    "phase": lambda trial: trial.status.phase.value,
+    "reason": lambda trial: trial.status.reason and trial.status.reason.value,
+    "objective": lambda trial: trial.status.objective,
+    "step": lambda trial: trial.status.step,
+}
+_LAST: dict[str, Callable[[Trial], Cell]] = {
+    "seed": lambda trial: trial.spec.seed,
+    "parent": lambda trial: trial.spec.parent.trial if trial.spec.parent else None,
+    "confirms": lambda trial: trial.spec.confirms,
+    "startTime": lambda trial: trial.status.start_time,
+    "completionTime": lambda trial: trial.status.completion_time,
+    "gpuHours": lambda trial: trial.status.usage.gpu_seconds / 3600,
+    "checkpoint": lambda trial: trial.status.checkpoint,
+    "message": lambda trial: trial.status.message,
+}
+_HOLDOUT = "holdout"
+# What a spreadsheet would run as a formula. A signed number is only a number.
+_FORMULA = re.compile(r"(?![-+]\.?[0-9][0-9.]*([eE][-+]?[0-9]+)?\Z)\s*[-=+@]|[\t\r]")
+
+
+class TrialTable:
+    """One Experiment's columns. A parameter or metric whose name is taken gets `params.` or `metrics.` before it."""
+
+    def __init__(self, spec: ExperimentSpec) -> None:
+        self._parameters = [name for parameter in spec.parameters for name in parameter.element_names]
+        self._metrics = spec.metrics.extra
+        self._has_holdout = spec.objective.holdout is not None
+        self.columns = list(_FIRST)
+        for prefix, names in (("params.", self._parameters), ("metrics.", self._metrics)):
+            for name in names:
+                self.columns.append(prefix + name if name in (*self.columns, *_LAST, _HOLDOUT) else name)
+        self.columns += [*([_HOLDOUT] if self._has_holdout else []), *_LAST]
+
+    def row(self, trial: Trial, winner: Best | None = None) -> list[Cell]:
+        holdout = winner.holdout if winner and winner.trial == trial.name else None
+        return [
+            *[cell(trial) for cell in _FIRST.values()],
+            *map(trial.spec.parameters.get, self._parameters),
+            *map(trial.status.metrics.get, self._metrics),
+            *([holdout] if self._has_holdout else []),
+            *[cell(trial) for cell in _LAST.values()],
+        ]
+
+
+def table_of(sweep: Sweep) -> tuple[list[str], list[list[Cell]]]:
+    """The columns and the rows, with typed values. Only the winner of an ended sweep has its holdout."""
+    table = TrialTable(sweep.experiment.spec)
+    return table.columns, [table.row(trial, sweep.winner) for trial in sweep.trials]
+
+
+def csv_lines(sweep: Sweep) -> Iterator[str]:
+    columns, rows = table_of(sweep)
+    yield csv_line(columns)
+    yield from map(csv_line, rows)
+
+
+def csv_lines_as_trials_end(snapshots: Iterable[Sweep]) -> Iterator[str]:
+    """A row for each trial once it has ended. The winner's comes earlier than its holdout, so it may lack that."""
+    table, written = None, set[str]()
+    for sweep in snapshots:
+        if table is None:
+            table = TrialTable(sweep.experiment.spec)
+            yield csv_line(table.columns)
+        for trial in sweep.trials:
+            if trial.status.phase.ended and trial.name not in written:
+                written.add(trial.name)
+                yield csv_line(table.row(trial, sweep.winner))
+
+
+def csv_line(cells: Iterable[Cell]) -> str:
+    line = io.StringIO()
+    # With its default line end, the writer also quotes a cell that holds a lone carriage return.
+    csv.writer(line).writerow(map(_text, cells))
+    return line.getvalue().removesuffix("\r\n") + "\n"
+
+
+def _text(cell: Cell) -> str:
+    if cell is None:
+        return ""
+    if isinstance(cell, str):
+        return f"'{cell}" if _FORMULA.match(cell) else cell
+    return cell.isoformat() if isinstance(cell, datetime) else as_text(cell)

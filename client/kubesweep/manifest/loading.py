@@ -1,0 +1,113 @@
+"""Finds the Experiment in a file and checks it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from kubesweep.errors import InputError
+from kubesweep.manifest.documents import Document, read_documents
+from kubesweep_api.base import Authored, Json, Mistake, mistakes_in, suggest
+from kubesweep_api.base import Path as FieldPath
+from kubesweep_api.experiment import Experiment
+from kubesweep_api.names import API_VERSION
+
+AUTHORED_METADATA = ("name", "namespace", "labels", "annotations")
+# What else `kubectl get -o yaml` may print. It describes the object in that cluster, not the sweep.
+_SERVER_METADATA = (
+    *("uid", "generation", "resourceVersion", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
+    *("generateName", "selfLink", "finalizers", "managedFields", "ownerReferences"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    experiment: Experiment
+    document: Document
+
+    @contextmanager
+    def placing_mistakes(self) -> Iterator[None]:
+        """Give a file and a line to a Mistake, with a path below `spec`, that a later check raises."""
+        try:
+            yield
+        except Mistake as mistake:
+            raise self.document.refusal([Mistake(("spec", *mistake.path), mistake.message)]) from None
+
+
+def load_manifest(path: str | PathLike[str]) -> Experiment:
+    """The Experiment in a YAML or JSON file, as kubectl would read it. Raises InputError with file, line and field."""
+    return read_manifest(Path(path)).experiment
+
+
+def read_manifest(file: Path) -> Manifest:
+    document = _the_experiment(file, read_documents(file))
+    data = {key: value for key, value in document.data.items() if key != "status"}
+    mistakes = []
+    if isinstance(metadata := data.get("metadata"), dict):
+        data["metadata"] = {key: metadata[key] for key in AUTHORED_METADATA if key in metadata}
+        unknown = metadata.keys() - {*AUTHORED_METADATA, *_SERVER_METADATA}
+        mistakes += [_unknown_field(("metadata", key), AUTHORED_METADATA) for key in unknown]
+    try:
+        experiment = Experiment.model_validate(data)
+    except ValidationError as error:
+        raise document.refusal(mistakes + causes_of(error)) from None
+    if mistakes := mistakes + list(_python_spellings(experiment, data, ())):
+        raise document.refusal(mistakes)
+    return Manifest(experiment, document)
+
+
+def causes_of(error: ValidationError) -> list[Mistake]:
+    """The mistakes, without pydantic's complaint that a list is too short once its faulty items are gone."""
+    mistakes = mistakes_in(error)
+    above = {mistake.path[:length] for mistake in mistakes for length in range(len(mistake.path))}
+    return [mistake for mistake in mistakes if mistake.path not in above]
+
+
+def _the_experiment(file: Path, documents: list[Document]) -> Document:
+    experiments = [document for document in documents if document.data.get("kind") == "Experiment"]
+    ours = [document for document in experiments if document.data.get("apiVersion") == API_VERSION]
+    if len(ours) == 1:
+        return ours[0]
+    if ours:
+        raise ours[1].refusal(
+            [Mistake((), f"one of {len(ours)} Experiments in this file; give each a file of its own")]
+        )
+    if candidates := experiments or [document for document in documents if _might_be_meant(document.data)]:
+        raise candidates[0].refusal(_envelope_mistakes(file, candidates[0].data))
+    raise InputError(f"{file}:1: no Experiment here; start with `apiVersion: {API_VERSION}` and `kind: Experiment`")
+
+
+def _might_be_meant(data: Json) -> bool:
+    return "kind" not in data or str(data.get("apiVersion", API_VERSION)).startswith("kubesweep")
+
+
+def _envelope_mistakes(file: Path, data: Json) -> Iterator[Mistake]:
+    if str(data.get("apiVersion")).startswith("kubeflow.org/"):
+        yield Mistake(("apiVersion",), f"this is a Katib manifest; translate it with `kubesweep convert {file}`")
+        return
+    for field, wanted in (("apiVersion", API_VERSION), ("kind", "Experiment")):
+        if data.get(field) != wanted:
+            problem = f"got {data[field]!r:.80}" if field in data else "this field is required"
+            yield Mistake((field,), f"{problem}; write `{field}: {wanted}`")
+
+
+def _python_spellings(parsed: object, data: Any, path: FieldPath) -> Iterator[Mistake]:
+    """The models also take max_steps for maxSteps, for Python's sake. The API server does not."""
+    if isinstance(parsed, tuple) and isinstance(data, list):
+        for index, (item, written) in enumerate(zip(parsed, data, strict=True)):
+            yield from _python_spellings(item, written, (*path, index))
+    elif isinstance(parsed, Authored) and isinstance(data, dict):
+        names = {field.alias or name: name for name, field in type(parsed).model_fields.items()}
+        for key, written in data.items():
+            if key in names:
+                yield from _python_spellings(getattr(parsed, names[key]), written, (*path, key))
+            else:
+                yield _unknown_field((*path, key), tuple(names))
+
+
+def _unknown_field(path: FieldPath, known: tuple[str, ...]) -> Mistake:
+    return Mistake(path, f"unknown field; {suggest(str(path[-1]), known)}")

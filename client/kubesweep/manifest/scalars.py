@@ -1,0 +1,45 @@
+"""What an unquoted YAML value means to kubectl, which is neither YAML 1.1 nor 1.2 to the letter."""
+
+import math
+import re
+from decimal import Decimal
+
+from kubesweep_api.values import Value
+
+_WORDS: dict[str, Value | None] = {
+    spelling: value
+    for value, words in (
+        (True, ("y", "yes", "true", "on")),
+        (False, ("n", "no", "false", "off")),
+        (None, ("", "~", "null")),
+    )
+    for word in words
+    for spelling in (word, word.title(), word.upper())
+}
+_NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_INTEGERS = (
+    (re.compile(r"[-+]?(0|[1-9][0-9]{0,18})"), 10),
+    (re.compile(r"[-+]?0[oO]?[0-7]{1,22}"), 8),
+    (re.compile(r"[-+]?0[xX][0-9a-fA-F]{1,16}"), 16),
+    (re.compile(r"[-+]?0[bB][01]{1,64}"), 2),
+)
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+
+
+def resolve(text: str) -> Value | None:
+    """The value of unquoted `text`. Dates and times stay text."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in "+-.0123456789":
+        return text
+    if _NOT_FINITE.fullmatch(text):
+        return float(text.replace(".", ""))
+    digits = text.replace("_", "")
+    for pattern, base in _INTEGERS:
+        if pattern.fullmatch(digits):
+            whole = int(digits, base)
+            return whole if -(2**63) <= whole < 2**63 else float(whole)
+    if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
+        # kubectl sends JSON, where a whole float is written, in its shortest digits, as an integer.
+        return int(Decimal(repr(number))) if number.is_integer() and abs(number) < 2**63 else number
+    return text
