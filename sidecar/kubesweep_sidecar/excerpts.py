@@ -1,0 +1,61 @@
+"""The lines worth showing when a trial goes wrong: its last ones, and the one that nearly reported the objective."""
+
+import re
+
+from kubesweep_sidecar.pairs import NUMBER
+from kubesweep_sidecar.protocol import Reading
+
+MAX_TAIL = 1000
+MAX_NEAR_MISS = 200
+
+_KEPT = 16 * 1024
+_DRAWN_OVER = re.compile(r"(?<![^\r\n])[^\r\n]*+\r")
+_NUMBER = re.compile(rf"(?<![\w.]){NUMBER}(?!\w)")
+
+
+def _loosely(name: str) -> str:
+    """Matches, in lower-case text, "val_loss" as well as "val loss" and "validation-loss"."""
+    return r"[a-z]{0,8}[^a-z0-9\r\n]{0,3}".join(map(re.escape, _words(name)))
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", name.lower()) or [name]
+
+
+class Excerpts:
+    def __init__(self, reading: Reading) -> None:
+        self._holdout = re.compile(_loosely(reading.holdout), re.IGNORECASE) if reading.holdout else None
+        # From the closest likeness to the faintest.
+        likenesses = (_loosely(reading.objective), re.escape(max(reversed(_words(reading.objective)), key=len)))
+        self._likenesses = [re.compile(rf"{likeness}[^\r\n0-9]{{0,40}}+[0-9]") for likeness in likenesses]
+        self._likenesses += [re.compile(likenesses[0]), re.compile(r"\.[0-9](?<=[0-9]\.[0-9])")]
+        self._near_miss = ""
+        self._recent = ""
+        self.changes = 0
+
+    def keep(self, block: str) -> None:
+        self._recent = block if len(block) >= _KEPT else self._recent[-_KEPT:] + block
+
+    def search(self, block: str) -> None:
+        """Look for a closer likeness to the objective than any so far."""
+        lowered = block.lower() if self._likenesses else ""
+        for rank, likeness in enumerate(self._likenesses):
+            if match := likeness.search(lowered):
+                number = lowered.count("\n", 0, match.start()) + lowered.count("\r", 0, match.start())
+                self._near_miss = re.split(r"[\r\n]", block, maxsplit=number + 1)[number]
+                del self._likenesses[rank:]
+                self.changes += 1
+
+    def near_miss(self, holdout: float | None) -> str | None:
+        return self._hide(self._near_miss, holdout).strip()[:MAX_NEAR_MISS] or None
+
+    def tail(self, holdout: float | None) -> str:
+        lines = _DRAWN_OVER.sub("", self._recent).rstrip().split("\n")[-MAX_TAIL // 10 :]
+        text = "\n".join(self._hide(line, holdout) for line in lines)
+        return text[-MAX_TAIL:]
+
+    def _hide(self, line: str, holdout: float | None) -> str:
+        if self._holdout is None:
+            return line
+        named = self._holdout.search(line)
+        return _NUMBER.sub(lambda number: "***" if named or float(number[0]) == holdout else number[0], line)

@@ -1,0 +1,96 @@
+"""What the operator needs to know to build a worker pod, and to read what one leaves behind."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from kubesweep_sidecar.protocol import Assignment, Report
+from kubesweep_sidecar.wire import decode
+
+# An emptyDir, mounted in the sidecar and in the trainer.
+SHARED_DIR = "/kubesweep"
+# In a top-level folder of its own, which no metrics path can share.
+TOKEN_PATH = "/kubesweep-token/token"
+SETTINGS_VARIABLE = "KUBESWEEP_SIDECAR"
+
+_LAUNCHER_IN_IMAGE = "/usr/local/bin/kubesweep-launcher"
+INSTALL_COMMAND = [_LAUNCHER_IN_IMAGE, "install", f"{SHARED_DIR}/launcher"]
+SIDECAR_COMMAND = ["python", "-m", "kubesweep_sidecar"]
+
+# As the launcher prints them around each trial of a reused pod.
+_MARKER = re.compile(r"^\[kubesweep\] (\S+)\.\d+ (started|ended with exit code \d+)\n?", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings:
+    operator_url: str
+    # None in a reused pod, which gets its assignments from the operator.
+    assignment: Assignment | None = None
+    reuse: bool = False
+    # The bytes that the kubelet keeps of the sidecar's termination message.
+    message_limit: int = 4096
+    # Of the sweep's budget, until an Order says otherwise.
+    seconds_left: float | None = None
+    # A reused pod with nothing to run for this long gives its GPU back.
+    idle_seconds: float = 30
+    shared_dir: str = SHARED_DIR
+    token_path: str = TOKEN_PATH
+    message_path: str = "/dev/termination-log"
+
+
+def attempt_name(trial: str, attempt: int) -> str:
+    return f"{trial}.{attempt}"
+
+
+def trial_dir(trial: str, attempt: int) -> str:
+    return f"{SHARED_DIR}/trials/{attempt_name(trial, attempt)}"
+
+
+def launcher_command(assignment: Assignment | None, shared_dir: str = SHARED_DIR) -> list[str]:
+    """What goes before the trainer's argv: to run `assignment` at once, or with None, to wait for the sidecar's."""
+    if assignment is None:
+        return [f"{shared_dir}/launcher", "serve", shared_dir, "--"]
+    return [f"{shared_dir}/launcher", "run", shared_dir, *launcher_words(assignment), "--"]
+
+
+def discard_command(paths: Iterable[str]) -> list[str]:
+    """Removes these folders, in a container of kubesweep's own image."""
+    return [_LAUNCHER_IN_IMAGE, "discard", *paths]
+
+
+def launcher_words(assignment: Assignment) -> Iterator[str]:
+    """The assignment as the launcher parses it."""
+    folders = assignment.folders
+    yield f"name={attempt_name(assignment.trial, assignment.attempt)}"
+    yield f"folder={folders.trial}"
+    yield f"grace={assignment.grace_seconds}"
+    if folders.checkpoint:
+        yield f"checkpoint={folders.checkpoint}"
+    yield from (f"{'copy' if folders.copy else 'move'}={path}" for path in folders.restore_from)
+    yield from (f"discard={path}" for path in folders.discard)
+    yield from (f"set={name}={value}" for name, value in assignment.environment.items())
+    yield from (f"drop={index}" for index in assignment.dropped_arguments)
+    for placeholder, value in assignment.substitutions.items():
+        yield from (f"replace={placeholder}", f"with={value}")
+
+
+def parse_termination_message(text: str | None) -> Report | None:
+    """The sidecar's last report. None for anything else, such as a message that the kubelet cut short."""
+    try:
+        return decode(Report, text or "")
+    except ValueError:
+        return None
+
+
+def log_section(log: str, trial: str) -> str:
+    """What `trial` printed, out of the log of a reused pod. A log with no markers is one trial's."""
+    sections, start, running = [], 0, None
+    for marker in _MARKER.finditer(log):
+        started = marker[2] == "started"
+        # An end with no start is a trial whose first lines were rotated away.
+        if (running if started else marker[1]) == trial:
+            sections.append(log[start : marker.start()])
+        start, running = marker.end(), marker[1] if started else None
+    if start == 0 or running == trial:
+        sections.append(log[start:])
+    return "".join(sections)
