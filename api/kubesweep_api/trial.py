@@ -53,6 +53,10 @@ class Attempt(Model):
     """Counts the runs of a trial, from 1. A resumption is a run too."""
     worker: str
     """The pod, or the local process slot, that runs it."""
+    revision: str = ""
+    """A hash of the pod template that it ran with."""
+    gpus: float = 0
+    """The GPUs that it holds, over all its pods."""
     from_step: float = 0
     """The step that the trial had been trained to when this run began."""
     to_step: float | None = None
@@ -61,6 +65,8 @@ class Attempt(Model):
     """When it was handed to its worker."""
     started_at: datetime | None = None
     """When the worker began to hold resources for it."""
+    heard_at: datetime | None = None
+    """When it last reported. If its worker vanishes unseen, it is taken to have ended then."""
     finished_at: datetime | None = None
     """When the trainer was gone."""
     reason: TrialReason | None = None
@@ -101,6 +107,8 @@ class TrialStatus(Model):
     """Up to 100 [step, value] pairs of the objective. A value is null where it was NaN or infinite."""
     checkpoint: str | None = None
     """The folder with the latest checkpoint: relative to the claim's root, or a local path."""
+    checkpoint_attempt: int = 1
+    """The earliest attempt whose checkpoint the next one may start from."""
     start_time: datetime | None = None
     """When its first attempt started."""
     completion_time: datetime | None = None

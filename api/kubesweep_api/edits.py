@@ -1,0 +1,52 @@
+"""Which edits to a sweep would make its results incomparable. The CRD's rules and `kubesweep run` both refuse them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from kubesweep_api.base import Json, Mistake
+from kubesweep_api.experiment import ExperimentSpec
+from kubesweep_api.trial import Trial
+
+REMEDY = "results would not be comparable; start a new Experiment and name this one in warmStart.experiments"
+
+FIXED_BY_TRIALS = ("objective.direction", "objective.aggregate", "scheduler")
+PARAMETER_IDENTITY = ("name", "type", "shape")
+# These stay open until something has been measured, so that a mistyped image or metric can be put right in place.
+FIXED_BY_RESULTS = (
+    "objective.metric",
+    "objective.holdout",
+    "metrics.step",
+    "metrics.firstStep",
+    "metrics.patterns",
+    "metrics.file",
+    "metrics.tensorboard",
+    "checkpoints.claimName",
+    "trial.container",
+    "trial.nodes",
+)
+CONTAINER_IDENTITY = ("name", "image", "command", "args", "env")
+
+
+def check_edit(old: ExperimentSpec, new: ExperimentSpec, trials: Sequence[Trial]) -> None:
+    if not trials:
+        return
+    measured = any(trial.status.objective is not None for trial in trials)
+    before, after = _fixed_parts(old.to_json(), measured), _fixed_parts(new.to_json(), measured)
+    for field, value in before.items():
+        if after[field] != value:
+            raise Mistake(("spec", *field.split(".")), f"this differs from what the sweep began with, and {REMEDY}")
+
+
+def _fixed_parts(spec: Json, measured: bool) -> Json:
+    parts = {field: _lookup(spec, field) for field in FIXED_BY_TRIALS + (FIXED_BY_RESULTS if measured else ())}
+    parts["parameters"] = [[item.get(key) for key in PARAMETER_IDENTITY] for item in spec["parameters"]]
+    if measured:
+        containers = spec["template"]["spec"]["containers"]
+        parts["template.spec.containers"] = [[item.get(key) for key in CONTAINER_IDENTITY] for item in containers]
+    return parts
+
+
+def _lookup(value: Any, field: str) -> Any:
+    for key in field.split("."):
+        value = (value or {}).get(key)
+    return value

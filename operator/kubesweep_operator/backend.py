@@ -1,0 +1,116 @@
+"""All that the reconciler asks of the place where trials run."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from kubesweep_api.experiment import Experiment
+from kubesweep_api.names import TrialReason
+from kubesweep_api.status import ExperimentStatus
+from kubesweep_api.trial import Trial
+from kubesweep_sidecar.protocol import Assignment, Order, Report
+
+
+class Unavailable(Exception):
+    """The request failed, and may or may not have taken effect. Try again later."""
+
+
+class Blocked(Exception):
+    """The request was refused for a reason that someone else can lift, such as a quota."""
+
+
+class Conflict(Exception):
+    """The stored object is not the one that we last saw."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Layout:
+    """How a back end arranges its workers and their folders."""
+
+    trial_dir: Callable[[str, int], str]
+    # The experiment's checkpoints as a trainer sees them, and as status names them.
+    checkpoints: str
+    recorded_checkpoints: str
+    reuses_workers: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ending:
+    """How a trainer came to be gone."""
+
+    at: datetime
+    exit_code: int | None = None
+    # Set when the exit code is not the whole story.
+    reason: TrialReason | None = None
+    message: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Worker:
+    """A pod, a multi-node trial's group of pods, or a local process."""
+
+    name: str
+    uid: str
+    # Rises with every change, so that a stale view can be told from a fresh one.
+    version: int
+    revision: str = ""
+    # The number of the trial that it was made for; None if it runs one trial after another.
+    trial: int | None = None
+    held_since: datetime | None = None
+    trainer_started_at: datetime | None = None
+    waiting_for: str | None = None
+    ending: Ending | None = None
+    # False while more is to be heard about the ending, from the sidecar or from the other nodes.
+    settled: bool = True
+    # Whether a report of exit 0 is enough, which it is not while other nodes may yet fail.
+    alone: bool = True
+    # Whether it still holds, or may come to hold, resources.
+    alive: bool = True
+    # Whether other containers would keep it alive after the trainer's exit.
+    has_companions: bool = False
+    # Set once it is being deleted: when it should be gone.
+    leaves_at: datetime | None = None
+    gone: bool = False
+
+
+class Backend(Protocol):
+    """The store and the workers of one experiment. Any call may raise `Unavailable`, and is safe to repeat."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    async def load_trials(self) -> Sequence[Trial]: ...
+
+    async def load_workers(self) -> Sequence[tuple[Worker, Report | None]]: ...
+
+    async def earlier_trials(self, experiment: str) -> Sequence[Trial] | None:
+        """The Trials of another experiment, or None if there is no such experiment."""
+
+    async def fetch_trial(self, name: str) -> Trial | None: ...
+
+    async def create_trial(self, trial: Trial) -> Trial:
+        """Returns what is stored under that name, which an earlier try may have put there. May raise `Blocked`."""
+
+    async def save_trial(self, trial: Trial) -> Trial:
+        """Stores the trial's status, or raises `Conflict`."""
+
+    async def save_status(self, status: ExperimentStatus) -> None: ...
+
+    async def start_worker(self, experiment: Experiment, trial: Trial, assignment: Assignment) -> Worker:
+        """Makes the worker of the trial's open attempt. May raise `Blocked`, or `Mistake` for a bad template."""
+
+    def send(self, worker: str, order: Order) -> None: ...
+
+    async def salvage(self, worker: Worker, assignment: Assignment) -> Report | None:
+        """What the log holds of a worker that ended without a last report, or None if that is lost too."""
+
+    async def end_worker(self, worker: Worker) -> None:
+        """Stops all that runs in it, and keeps its log."""
+
+    async def delete_worker(self, worker: Worker) -> None: ...
+
+    async def discard_checkpoints(self, experiment: Experiment, folders: Sequence[str]) -> None:
+        """Returns when they are gone. May raise `Blocked`."""
+
+    def announce(self, reason: str, message: str, *, warning: bool = False) -> None: ...

@@ -1,0 +1,36 @@
+"""Carries out what the suggestion service decided, as far as it still applies."""
+
+from kubesweep_api.names import TrialPhase, TrialReason
+from kubesweep_api.suggestion import Answer, Question, Resume, Start, Stop
+from kubesweep_api.trial import Trial
+from kubesweep_operator import trials
+from kubesweep_operator.bookkeeper import Bookkeeper
+from kubesweep_operator.books import Books
+from kubesweep_operator.ledger import Save
+
+
+async def carry_out(books: Books, bookkeeper: Bookkeeper, question: Question, answer: Answer) -> bool:
+    """Returns whether any of it applied."""
+    ledger = books.ledger
+    before = ledger.turning_points, ledger.next_number
+    for decision in answer.decisions:
+        trial = None if isinstance(decision, Start) else ledger.trials.get(decision.trial)
+        if isinstance(decision, Stop) and trial and not trial.status.phase.ended:
+            ledger.put(trials.stop(trial, TrialReason.OUTPERFORMED, decision.message, books.now), Save.NOW)
+        elif isinstance(decision, Resume) and trial and trial.status.phase is TrialPhase.PAUSED:
+            ledger.put(trials.resume(trial, decision.steps), Save.NOW)
+    starts = [decision for decision in answer.decisions if isinstance(decision, Start)]
+    for number, start in enumerate(starts[: min(question.slots, question.new_trials)], question.next_number):
+        # A trial that has turned up since the question was asked may be this very configuration.
+        trial = _trial_for(books, number, start) if number == ledger.next_number else None
+        if trial is None or not await bookkeeper.create(trial):
+            break
+    return before != (ledger.turning_points, ledger.next_number)
+
+
+def _trial_for(books: Books, number: int, start: Start) -> Trial | None:
+    if start.parent is None:
+        return trials.new_trial(books.experiment, number, start)
+    parent = books.ledger.trials.get(start.parent)
+    pause = trials.fork_point(parent, start.parent_step) if parent else None
+    return trials.new_trial(books.experiment, number, start, parent=pause) if pause else None

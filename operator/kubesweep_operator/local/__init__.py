@@ -1,0 +1,1 @@
+"""The back end that runs trials as processes on this machine."""

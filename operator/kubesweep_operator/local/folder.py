@@ -1,0 +1,125 @@
+"""A run folder: one local sweep's database, logs and checkpoints."""
+
+import fcntl
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from kubesweep_api.experiment import Experiment
+from kubesweep_api.status import ExperimentStatus
+from kubesweep_api.trial import Trial
+
+FORMAT_VERSION = 1
+_DATABASE = "sweep.db"
+# The same JSON that the API server would hold.
+_SCHEMA = f"""
+    BEGIN;
+    CREATE TABLE experiment (only INTEGER PRIMARY KEY CHECK (only = 1), manifest TEXT NOT NULL, status TEXT NOT NULL);
+    CREATE TABLE trials (name TEXT PRIMARY KEY, number INTEGER NOT NULL, object TEXT NOT NULL);
+    PRAGMA user_version = {FORMAT_VERSION};
+    COMMIT;
+"""
+
+
+class FolderError(Exception):
+    """The folder cannot be used. The message says why, and what to do."""
+
+
+def is_run_folder(path: Path) -> bool:
+    return (path / _DATABASE).is_file()
+
+
+def log_path(folder: Path, trial_name: str) -> Path:
+    return folder / "logs" / f"{trial_name}.log"
+
+
+def request_stop(folder: Path, trial_name: str) -> None:
+    """Only `kubesweep run` writes to the database. It finds this request now, or when it next runs."""
+    (folder / "stop").mkdir(exist_ok=True)
+    (folder / "stop" / trial_name).touch()
+
+
+def stop_requests(folder: Path) -> list[Path]:
+    return list(folder.glob("stop/*"))
+
+
+def read_folder(folder: Path) -> tuple[Experiment, list[Trial]]:
+    with _explained(folder), closing(sqlite3.connect(_reading_uri(folder), uri=True)) as connection:
+        store = Store(folder, connection)
+        if (experiment := store.experiment()) is None:
+            raise FolderError(f"{folder} holds no sweep yet; start one with `kubesweep run FILE --dir {folder}`")
+        return experiment, store.trials()
+
+
+@contextmanager
+def open_store(folder: Path) -> Iterator["Store"]:
+    """For the one process that runs the sweep."""
+    with _explained(folder):
+        (folder / "logs").mkdir(parents=True, exist_ok=True)
+        lock = (folder / "lock").open("w")
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise FolderError(f"another `kubesweep run` is using {folder}; stop it, or choose another --dir") from None
+        with _explained(folder), closing(sqlite3.connect(folder / _DATABASE, isolation_level=None)) as connection:
+            # A killed process loses no commit this way, readers never block it, and no commit waits for the disk.
+            connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+            if connection.execute("PRAGMA user_version").fetchone()[0] == 0:
+                connection.executescript(_SCHEMA)
+            yield Store(folder, connection)
+
+
+class Store:
+    def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
+        self.folder = folder
+        self._connection = connection
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT_VERSION:
+            raise FolderError(f"{folder} has format {version} and this kubesweep reads {FORMAT_VERSION}; upgrade it")
+
+    def experiment(self) -> Experiment | None:
+        row = self._connection.execute("SELECT manifest, status FROM experiment").fetchone()
+        if row is None:
+            return None
+        return Experiment.model_validate_json(row[0]).but(status=ExperimentStatus.model_validate_json(row[1]))
+
+    def save_experiment(self, experiment: Experiment) -> None:
+        manifest = experiment.model_dump_json(exclude={"status"}, exclude_none=True)
+        status = experiment.status.model_dump_json(exclude_none=True)
+        self._connection.execute("REPLACE INTO experiment VALUES (1, ?, ?)", (manifest, status))
+
+    def save_status(self, status: ExperimentStatus) -> None:
+        self._connection.execute("UPDATE experiment SET status = ?", (status.model_dump_json(exclude_none=True),))
+
+    def trials(self) -> list[Trial]:
+        rows = self._connection.execute("SELECT object FROM trials ORDER BY number")
+        return [Trial.model_validate_json(text) for (text,) in rows]
+
+    def trial(self, name: str) -> Trial | None:
+        row = self._connection.execute("SELECT object FROM trials WHERE name = ?", (name,)).fetchone()
+        return None if row is None else Trial.model_validate_json(row[0])
+
+    def save_trial(self, trial: Trial) -> None:
+        row = trial.name, trial.spec.number, trial.model_dump_json(exclude_none=True)
+        self._connection.execute("REPLACE INTO trials VALUES (?, ?, ?)", row)
+
+    def delete_trials(self) -> None:
+        self._connection.execute("DELETE FROM trials")
+
+
+def _reading_uri(folder: Path) -> str:
+    # With no write-ahead log about, nobody is writing, and a folder on read-only storage can be read too.
+    idle = not (folder / f"{_DATABASE}-wal").exists()
+    return f"{(folder / _DATABASE).resolve().as_uri()}?{'immutable=1' if idle else 'mode=ro'}"
+
+
+@contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, ValidationError, OSError) as error:
+        raise FolderError(f"{folder} cannot be used as a run folder: {error}") from error

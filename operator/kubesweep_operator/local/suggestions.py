@@ -1,0 +1,16 @@
+"""The suggestion service's work, done in this process."""
+
+from kubesweep_api.suggestion import SuggestRequest, SuggestResponse
+from kubesweep_suggestion.search import Search
+
+
+class InProcessSuggestions:
+    """Serves one sweep, so any cursor names the one search that it holds."""
+
+    _search: Search
+
+    async def __call__(self, algorithm: str, request: SuggestRequest) -> SuggestResponse:
+        if request.search is not None:
+            self._search = Search(request.search)
+        self._search.observe(request.trials)
+        return SuggestResponse(answer=self._search.decide(request.question), cursor="here")

@@ -1,0 +1,1 @@
+"""Pure decisions: synchronous functions over frozen values, with time as an argument."""

@@ -1,0 +1,56 @@
+"""Trains the leaders again on fresh seeds, and names the winner."""
+
+from collections.abc import Iterator
+from itertools import islice, takewhile
+from statistics import fmean
+
+from kubesweep_api.experiment import Experiment
+from kubesweep_api.names import TrialPhase, trial_number
+from kubesweep_api.ranking import paired_reruns
+from kubesweep_api.status import Best
+from kubesweep_api.suggestion import Start
+from kubesweep_api.trial import Trial
+from kubesweep_operator.ledger import Ledger
+from kubesweep_operator.trials import derive_seed, new_trial
+
+
+def missing_reruns(experiment: Experiment, ledger: Ledger) -> Iterator[Trial]:
+    """Seed by seed, so that a budget which runs out midway still leaves pairs to compare."""
+    spec = experiment.spec
+    if spec.confirm is None:
+        return
+    fully_trained = takewhile(lambda trial: trial.status.phase is TrialPhase.SUCCEEDED, ledger.leaders())
+    contenders = list(islice(fully_trained, spec.confirm.top))
+    made = {(ledger.trials[number].spec.confirms, ledger.trials[number].spec.seed) for number in ledger.reruns}
+    for index in range(spec.confirm.seeds):
+        seed = derive_seed(spec.algorithm.seed, "confirm", index)
+        for leader in contenders:
+            if (leader.name, seed) not in made:
+                start = Start(parameters=leader.spec.parameters, steps=spec.scheduler.max_steps)
+                yield new_trial(experiment, ledger.next_number, start, seed=seed, confirms=leader.name)
+
+
+def choose_best(ledger: Ledger, *, ended: bool) -> Best | None:
+    objective = ledger.spec.objective
+    reruns = paired_reruns(ledger.trials[number] for number in sorted(ledger.reruns)) if ended else {}
+    means = {
+        name: fmean(run.status.objective or 0 for run in runs)
+        for name, runs in reruns.items()
+        if trial_number(name) in ledger.trials
+    }
+    if means:
+        name = min(means, key=lambda name: objective.loss(means[name]))
+        winner, score, judged = ledger.trials[trial_number(name)], means[name], reruns[name]
+    elif (leader := next(ledger.leaders(), None)) and leader.status.objective is not None:
+        winner, score, judged = leader, leader.status.objective, [leader]
+    else:
+        return None
+    holdouts = [run.status.holdout for run in judged if run.status.holdout is not None]
+    return Best(
+        trial=winner.name,
+        objective=score,
+        parameters=winner.spec.parameters,
+        step=winner.status.step,
+        checkpoint=winner.status.checkpoint,
+        holdout=fmean(holdouts) if ended and holdouts else None,
+    )

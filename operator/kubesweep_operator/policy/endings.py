@@ -1,0 +1,46 @@
+"""Works out how an attempt ended, from the launcher's record and the worker's state."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from kubesweep_api.names import TrialReason
+from kubesweep_operator.backend import Ending, Worker
+from kubesweep_sidecar.protocol import Exit
+
+SIGKILL_EXIT = 137
+
+
+def known_early(record: Exit, worker: Worker) -> bool:
+    """Whether the launcher's record tells the whole story, a second or so before the kubelet notices anything."""
+    if record.cause not in (None, "signal"):
+        return True
+    # Only the kubelet knows whether SIGKILL meant out of memory, and whether SIGTERM meant a limit of the pod's own.
+    if record.code is None or record.cause == "signal":
+        return False
+    return worker.alone and (record.code != SIGKILL_EXIT or worker.trial is None)
+
+
+def combine(record: Exit | None, worker: Worker) -> Ending:
+    seen = worker.ending
+    if record is None or record.code is None:
+        return _without_record(worker)
+    own = Ending(at=datetime.fromtimestamp(record.at, UTC), exit_code=record.code)
+    if record.cause == "timeout":
+        return replace(own, reason=TrialReason.TIMED_OUT)
+    if record.cause in ("order", "budget"):
+        return replace(own, reason=TrialReason.WITHDRAWN, message="it was told to stop")
+    if record.cause is None and record.code == 0 and worker.alone:
+        return own
+    if seen and seen.reason:
+        return replace(seen, exit_code=record.code)
+    if record.cause == "signal" or worker.leaves_at:
+        return replace(own, reason=TrialReason.INTERRUPTED, message="the trainer was signalled from outside")
+    return seen if seen and not worker.alone else own
+
+
+def _without_record(worker: Worker) -> Ending:
+    seen = worker.ending
+    assert seen is not None, "an attempt ends by its launcher's record or by its worker's end"
+    if seen.reason is None and worker.trial is None:
+        return replace(seen, reason=TrialReason.KILLED, message="its pod ended under it")
+    return seen

@@ -1,0 +1,113 @@
+"""What a sweep has spent, and whether that or its failures end it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from kubesweep_api.names import ExperimentReason, TrialPhase
+from kubesweep_api.search import Budget
+from kubesweep_api.status import Clock
+from kubesweep_api.template import gpus_of
+from kubesweep_api.values import as_text, seconds
+from kubesweep_operator.ledger import Ledger
+from kubesweep_operator.policy.outcomes import gpu_seconds, steps_trained
+
+# Trials are told to stop this long before a budget runs out, which is about what stopping takes.
+STOPPING_SECONDS = 0.5
+FAILURES_FROM_THE_START = 5
+FAILURES_IN_A_ROW = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    reason: ExperimentReason
+    message: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Spending:
+    gpu_seconds: float
+    steps: float
+    seconds: float
+    # GPUs held now or soon: how fast `gpu_seconds` may grow.
+    gpus: float
+
+
+def elapsed(clock: Clock, now: datetime) -> float:
+    return clock.elapsed_seconds + ((now - clock.running_since).total_seconds() if clock.running_since else 0)
+
+
+def spending(ledger: Ledger, clock: Clock, now: datetime) -> Spending:
+    attempts = ledger.open.values()
+    return Spending(
+        gpu_seconds=ledger.gpu_seconds + sum(gpu_seconds(attempt, now) for attempt in attempts),
+        steps=ledger.steps + sum(map(steps_trained, attempts)),
+        seconds=elapsed(clock, now),
+        gpus=sum(attempt.gpus for attempt in attempts) or gpus_of(ledger.spec.template["spec"]),
+    )
+
+
+def time_left(budget: Budget, spent: Spending) -> tuple[float, str] | None:
+    """The least time in which a budget can run out, and that budget."""
+    limits = []
+    if budget.duration is not None:
+        limits.append((seconds(budget.duration) - spent.seconds, f"budget.duration ({budget.duration})"))
+    if budget.gpu_hours is not None and spent.gpus:
+        left = (budget.gpu_hours * 3600 - spent.gpu_seconds) / spent.gpus
+        limits.append((left, f"budget.gpuHours ({as_text(budget.gpu_hours)})"))
+    return min(limits, default=None)
+
+
+def spent_budget(budget: Budget, spent: Spending) -> Verdict | None:
+    if budget.steps is not None and spent.steps >= budget.steps:
+        return Verdict(ExperimentReason.BUDGET_SPENT, f"budget.steps ({budget.steps}) is spent")
+    if (left := time_left(budget, spent)) and left[0] <= STOPPING_SECONDS:
+        return Verdict(ExperimentReason.BUDGET_SPENT, f"{left[1]} is spent")
+    return None
+
+
+def reached_target(ledger: Ledger) -> Verdict | None:
+    objective, best = ledger.spec.objective, next(ledger.leaders(), None)
+    if objective.target is None or best is None or best.status.phase is not TrialPhase.SUCCEEDED:
+        return None
+    if best.status.objective is None or objective.loss(best.status.objective) > objective.loss(objective.target):
+        return None
+    return Verdict(ExperimentReason.TARGET_REACHED, f"objective.target ({as_text(objective.target)}) is reached")
+
+
+def too_many_failures(ledger: Ledger, revision: str) -> Verdict | None:
+    tolerated = ledger.spec.budget.failures
+    if tolerated is None:
+        summary = _hopeless_run(ledger, revision)
+    else:
+        exceeded = len(ledger.failed) > tolerated
+        summary = f"{len(ledger.failed)} failed, and budget.failures is {tolerated}" if exceeded else None
+    return Verdict(ExperimentReason.TOO_MANY_FAILURES, f"{summary}. {last_failure(ledger)}") if summary else None
+
+
+def last_failure(ledger: Ledger) -> str:
+    trial = ledger.trials[ledger.failed[-1]]
+    return f"{trial.name} failed ({trial.status.reason}): {trial.status.message}"
+
+
+def _hopeless_run(ledger: Ledger, revision: str) -> str | None:
+    """Runs are counted in order of number, not of ending: crashes come back sooner than results do.
+
+    Failures with another template are forgiven, so that a sweep can be mended in place.
+    """
+
+    def is_current(number: int) -> bool:
+        trial = ledger.trials.get(number)
+        return trial is not None and all(attempt.revision == revision for attempt in trial.status.attempts[-1:])
+
+    if len(ledger.failed) < FAILURES_FROM_THE_START:
+        return None
+    no_results = next(ledger.leaders(), None) is None
+    first = previous = -1
+    for number in filter(is_current, ledger.failed[-2 * FAILURES_IN_A_ROW :]):
+        first, previous = (first if number == previous + 1 else number), number
+        length = number - first + 1
+        if length == FAILURES_FROM_THE_START and no_results and not is_current(first - 1):
+            return f"the first {length} trials failed"
+        if length == FAILURES_IN_A_ROW:
+            return f"{length} trials in a row failed"
+    return None

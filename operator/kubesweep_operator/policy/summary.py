@@ -1,0 +1,100 @@
+"""Derives an Experiment's status."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from kubesweep_api.experiment import ExperimentSpec
+from kubesweep_api.names import ExperimentPhase, ExperimentReason, TrialPhase
+from kubesweep_api.status import Clock, ExperimentStatus, StatusCondition, TrialCounts
+from kubesweep_operator.ledger import Ledger
+from kubesweep_operator.policy.confirmation import choose_best
+from kubesweep_operator.policy.limits import Verdict, elapsed, last_failure, spending
+
+MAX_MESSAGE_LENGTH = 1000
+_FAILURES = (ExperimentReason.TOO_MANY_FAILURES, ExperimentReason.NO_RESULT, ExperimentReason.INVALID_SPEC)
+_LIKE_A_TEST_METRIC = re.compile(r"(?<![a-z])(test|holdout|held_?out)(?![a-z])", re.IGNORECASE)
+
+
+def tick(status: ExperimentStatus, first_start: datetime | None, *, running: bool, now: datetime) -> ExperimentStatus:
+    """Starts or stops the clock that budget.duration is measured on."""
+    if status.start_time is None and first_start is not None:
+        status = status.but(start_time=first_start, clock=Clock(running_since=first_start))
+    if status.start_time is None or running == (status.clock.running_since is not None):
+        return status
+    counted = round(elapsed(status.clock, now), 3)
+    return status.but(clock=Clock(elapsed_seconds=counted, running_since=now if running else None))
+
+
+def with_totals(
+    status: ExperimentStatus, ledger: Ledger, warnings: Sequence[str], *, ended: bool, now: datetime
+) -> ExperimentStatus:
+    spent = spending(ledger, status.clock, now)
+    counts = {phase.lower(): ledger.phases[phase] for phase in TrialPhase}
+    return status.but(
+        best=choose_best(ledger, ended=ended),
+        trials=TrialCounts(total=len(ledger.trials), **counts),
+        steps=round(spent.steps, 6),
+        gpu_hours=_hours(spent.gpu_seconds),
+        gpu_hours_lost=_hours(ledger.lost_gpu_seconds),
+        gpu_hours_saved=_hours(ledger.saved_gpu_seconds),
+        warnings=(
+            *spec_warnings(ledger.spec),
+            *(f"{trial}: {message}" for trial, message in list(ledger.warnings.values())[:20]),
+            *(_one_line(warning) for warning in warnings[:20]),
+        ),
+    )
+
+
+def spec_warnings(spec: ExperimentSpec) -> Iterator[str]:
+    if _LIKE_A_TEST_METRIC.search(metric := spec.objective.metric):
+        yield (
+            f"the objective {metric!r} is named like a test metric, and tuning on test data overstates the winner; "
+            "tune on a validation metric and name this one as objective.holdout"
+        )
+
+
+def in_progress(status: ExperimentStatus, *, suspended: bool, message: str) -> ExperimentStatus:
+    if suspended:
+        phase = ExperimentPhase.SUSPENDED
+    else:
+        begun = status.trials.total > status.trials.pending or status.steps > 0
+        phase = ExperimentPhase.RUNNING if begun else ExperimentPhase.PENDING
+    return status.but(phase=phase, reason=None, message=_one_line(message), completion_time=None, conditions=())
+
+
+def judge_result(verdict: Verdict, ledger: Ledger) -> Verdict:
+    """A sweep that ends with no usable result has failed, whatever ended it."""
+    if verdict.reason in _FAILURES or next(ledger.leaders(), None) is not None:
+        return verdict
+    cause = f". {last_failure(ledger)}" if ledger.failed else ""
+    return Verdict(ExperimentReason.NO_RESULT, f"{verdict.message}, but no trial has a result{cause}")
+
+
+def concluded(status: ExperimentStatus, verdict: Verdict, now: datetime) -> ExperimentStatus:
+    failed = verdict.reason in _FAILURES
+    message = _one_line(verdict.message)
+    unchanged = status.phase.ended and (status.reason, status.message) == (verdict.reason, message)
+    at = status.completion_time if unchanged and status.completion_time else now
+    condition = StatusCondition(
+        type="Failed" if failed else "Complete",
+        status="True",
+        reason=verdict.reason,
+        message=message,
+        last_transition_time=at,
+    )
+    return tick(status, None, running=False, now=now).but(
+        phase=ExperimentPhase.FAILED if failed else ExperimentPhase.SUCCEEDED,
+        reason=verdict.reason,
+        message=message,
+        completion_time=at,
+        conditions=(condition,),
+    )
+
+
+def _hours(seconds: float) -> float:
+    return round(max(seconds, 0) / 3600, 6)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())[:MAX_MESSAGE_LENGTH]

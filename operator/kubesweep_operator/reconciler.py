@@ -1,0 +1,183 @@
+"""One experiment's control loop. The operator and `kubesweep run` both run this, over different back ends."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from kubesweep_api.experiment import Experiment
+from kubesweep_api.names import ExperimentReason
+from kubesweep_api.status import ExperimentStatus
+from kubesweep_operator.backend import Backend, Unavailable, Worker
+from kubesweep_operator.books import Books
+from kubesweep_operator.consultant import Suggest
+from kubesweep_operator.fleet import Fleet
+from kubesweep_operator.ledger import Ledger, Save
+from kubesweep_operator.policy.limits import Verdict, spending, time_left
+from kubesweep_operator.publisher import Publisher
+from kubesweep_operator.render import revision_of
+from kubesweep_operator.steering import Steering
+from kubesweep_operator.timers import Timers
+from kubesweep_sidecar.protocol import Report
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_KEPT_WORKERS = 20
+LONGEST_RETRY_SECONDS = 5
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Reconciler:
+    """Takes news at any time, and acts on it in passes, one at a time."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        backend: Backend,
+        suggest: Suggest,
+        *,
+        kept_workers: int = DEFAULT_KEPT_WORKERS,
+        clock: Callable[[], datetime] = utc_now,
+    ) -> None:
+        self.status: ExperimentStatus = experiment.status
+        self.fleet = Fleet()
+        self.woken = asyncio.Event()
+        self._experiment = experiment
+        self._rejection: Verdict | None = None
+        self._interrupted = False
+        self._backend = backend
+        self._suggest = suggest
+        self._kept_workers = kept_workers
+        self._clock = clock
+        self._publisher = Publisher(experiment.status, backend)
+        self._sightings: dict[int, bool | None] = {}
+        self._steering: Steering | None = None
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether the sweep has ended, for this generation of its spec, and the store says so."""
+        stored = self._publisher.stored
+        return stored.phase.ended and stored.observed_generation == self._experiment.metadata.generation
+
+    @property
+    def drained(self) -> bool:
+        """Whether nothing runs and everything is stored."""
+        return self.at_rest or (self._steering is not None and self._steering.drained)
+
+    def edit(self, experiment: Experiment) -> None:
+        self._experiment, self._rejection = experiment, None
+        self.woken.set()
+
+    def reject_edit(self, generation: int, message: str) -> None:
+        """What runs is seen through under the last spec that was valid. Nothing new starts."""
+        self._experiment = self._experiment.but(metadata=self._experiment.metadata.but(generation=generation))
+        self._rejection = Verdict(ExperimentReason.INVALID_SPEC, message)
+        self.woken.set()
+
+    def interrupt(self) -> None:
+        """Takes back every attempt, so that this process can end. Another may go on with the sweep."""
+        self._interrupted = True
+        self.woken.set()
+
+    def observe_trial(self, number: int, *, stop: bool | None) -> None:
+        """`stop` is the trial's `spec.stop`, or None if the trial was deleted."""
+        if self.at_rest:
+            return
+        known = self._steering.books.ledger.trials.get(number) if self._steering else None
+        # Nearly all sightings are echoes of our own writes.
+        if stop != (known.spec.stop if known else None):
+            self._sightings[number] = stop
+            self.woken.set()
+
+    def observe_worker(self, worker: Worker, *, deleted: bool = False) -> None:
+        if self.at_rest:
+            return
+        if deleted:
+            self.fleet.observe_deletion(worker, self._clock())
+        else:
+            self.fleet.observe(worker)
+        self.woken.set()
+
+    def hear(self, worker: str, report: Report) -> None:
+        if not self.at_rest and self.fleet.hear(worker, report):
+            self.woken.set()
+
+    def seconds_left(self) -> float | None:
+        """How long workers may go on if they hear no more from us."""
+        budget = self._experiment.spec.budget
+        if self._steering is None or (budget.duration is None and budget.gpu_hours is None):
+            return None
+        left = time_left(budget, spending(self._steering.books.ledger, self.status.clock, self._clock()))
+        return max(left[0], 0) if left else None
+
+    async def reconcile(self) -> datetime | None:
+        """One pass. Returns when the next is due if nothing happens before."""
+        self.woken.clear()
+        if self.at_rest:
+            return None
+        steering = self._steering = self._steering or await self._load()
+        steering.books.timers.begin_pass(self._clock())
+        try:
+            await steering.adopt(self._experiment, self._rejection)
+            sightings, self._sightings = self._sightings, {}
+            self.status = await steering.steer(self.status, sightings, interrupted=self._interrupted)
+            await self._publisher.publish(self.status, steering.books.timers)
+        except Unavailable:
+            # The news that this pass took may not have been acted on.
+            self.fleet.news.update(self.fleet.workers)
+            raise
+        if self._publisher.stored.phase.ended and self.status.phase.ended:
+            self.close()
+        return steering.books.timers.next_wake
+
+    async def run(self, after_pass: Callable[[float], None]) -> None:
+        """Reconciles until cancelled, and tells `after_pass` how many seconds each pass took."""
+        loop, delay = asyncio.get_running_loop(), 0.05
+        try:
+            while True:
+                began = loop.time()
+                try:
+                    due = await self.reconcile()
+                except Unavailable as error:
+                    logger.warning("%s: will try again: %s", self._experiment.name, error)
+                    await asyncio.sleep(delay := min(2 * delay, LONGEST_RETRY_SECONDS))
+                    continue
+                delay = 0.05
+                after_pass(loop.time() - began)
+                # A pass that awaited nothing real must still let the other experiments have their turn.
+                await asyncio.sleep(0)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(None if due is None else (due - self._clock()).total_seconds()):
+                        await self.woken.wait()
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        """Drops all that was loaded. A later pass would load it again."""
+        if self._steering is not None:
+            self._steering.close()
+        self._steering, self.fleet = None, Fleet()
+
+    async def _load(self) -> Steering:
+        experiment, ledger = self._experiment, Ledger(self._experiment.spec)
+        for trial in await self._backend.load_trials():
+            ledger.put(trial, Save.ALREADY)
+        for worker, report in await self._backend.load_workers():
+            self.fleet.observe(worker)
+            if report is not None:
+                self.fleet.hear(worker.name, report)
+        # The number of a deleted trial is not given out again while its workers are about.
+        ledger.next_number = max(ledger.next_number, *((w.trial or 0) + 1 for w in self.fleet.workers.values()), 1)
+        books = Books(
+            experiment=experiment,
+            revision=revision_of(experiment.spec),
+            layout=self._backend.layout,
+            ledger=ledger,
+            fleet=self.fleet,
+            timers=Timers(self._clock()),
+        )
+        return Steering(books, self._backend, self._suggest, self.woken.set, kept_workers=self._kept_workers)
