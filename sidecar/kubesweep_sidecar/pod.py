@@ -13,8 +13,7 @@ SHARED_DIR = "/kubesweep"
 TOKEN_PATH = "/kubesweep-token/token"
 SETTINGS_VARIABLE = "KUBESWEEP_SIDECAR"
 
-_LAUNCHER_IN_IMAGE = "/usr/local/bin/kubesweep-launcher"
-INSTALL_COMMAND = [_LAUNCHER_IN_IMAGE, "install", f"{SHARED_DIR}/launcher"]
+INSTALL_COMMAND = ["/usr/local/bin/kubesweep-launcher", "install", f"{SHARED_DIR}/launcher"]
 SIDECAR_COMMAND = ["python", "-m", "kubesweep_sidecar"]
 
 # As the launcher prints them around each trial of a reused pod.
@@ -54,8 +53,8 @@ def launcher_command(assignment: Assignment | None, shared_dir: str = SHARED_DIR
 
 
 def discard_command(paths: Iterable[str]) -> list[str]:
-    """Removes these folders, in a container of kubesweep's own image."""
-    return [_LAUNCHER_IN_IMAGE, "discard", *paths]
+    """Removes these folders, once INSTALL_COMMAND has run."""
+    return [f"{SHARED_DIR}/launcher", "discard", *paths]
 
 
 def launcher_words(assignment: Assignment) -> Iterator[str]:
@@ -67,7 +66,6 @@ def launcher_words(assignment: Assignment) -> Iterator[str]:
     if folders.checkpoint:
         yield f"checkpoint={folders.checkpoint}"
     yield from (f"{'copy' if folders.copy else 'move'}={path}" for path in folders.restore_from)
-    yield from (f"discard={path}" for path in folders.discard)
     yield from (f"set={name}={value}" for name, value in assignment.environment.items())
     yield from (f"drop={index}" for index in assignment.dropped_arguments)
     for placeholder, value in assignment.substitutions.items():

@@ -43,8 +43,6 @@ class Folders:
     # The first of these that exists becomes `checkpoint`: renamed, or with `copy`, copied whole and then renamed.
     restore_from: tuple[str, ...] = ()
     copy: bool = False
-    # Other trials' checkpoints that the user asked not to keep.
-    discard: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -88,6 +86,7 @@ class Exit:
     at: float
     # What cut the trainer short: a signal from outside (eviction, deletion), an Order, its timeout, or `seconds_left`.
     cause: Literal["signal", "order", "timeout", "budget"] | None = None
+    # Whether the checkpoint folder holds anything now.
     checkpoint_saved: bool = False
 
 

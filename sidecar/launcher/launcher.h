@@ -1,0 +1,71 @@
+/* The launcher runs a trainer inside the user's image, which may have neither Python nor a shell.
+ *
+ * It meets the sidecar in one shared folder, where NAME is an attempt such as "ranker-7.1":
+ *
+ *   commands      FIFO, sidecar to launcher: "run NAME", "stop NAME CAUSE" or "quit", padded to COMMAND_BYTES
+ *   events        FIFO, launcher to sidecar: a byte when a record grows, and a hang-up when the launcher is gone
+ *   started       made by the launcher once it holds `events`
+ *   quit          made by a sidecar that is leaving: a launcher that starts later runs nothing
+ *   NAME.words    an assignment for a reused pod, each word ended by a zero byte
+ *   NAME.record   two lines of JSON: the trainer's start, and its exit
+ *   NAME.N.spool  its output, in frames
+ */
+#ifndef LAUNCHER_H
+#define LAUNCHER_H
+
+#define _GNU_SOURCE
+#include <stdbool.h>
+#include <stddef.h>
+
+#define COMMAND_BYTES 256
+
+/* As in Docker and in shells. */
+enum { EXIT_NOT_PREPARED = 125, EXIT_NOT_EXECUTABLE = 126, EXIT_NOT_FOUND = 127, EXIT_BY_SIGNAL = 128 };
+
+/* words.c. An assignment is a list of KEY=VALUE words that ends with NULL; pod.py writes it. */
+typedef char *const *Words;
+const char *next_value(Words *words, const char *key);
+const char *value_of(Words words, const char *key);
+char **read_words(const char *path);
+char **arguments_for(Words assignment, Words argv);
+char **environment_for(Words assignment);
+void free_words(char **words);
+char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
+_Noreturn void die(const char *what);
+
+/* folders.c */
+bool prepare_folders(Words assignment, int errors);
+bool holds_anything(const char *folder);
+bool install(const char *path);
+void remove_tree(const char *path);
+void remove_in_background(const char *path);
+
+/* output.c. The trainer writes to `out` and `err`. */
+typedef struct {
+    int out, err;
+} Pipes;
+Pipes start_output(const char *stem, bool merged);
+void await_output(Pipes pipes);
+void finish_output(void);
+void remove_spool(void);
+
+/* channel.c */
+typedef struct {
+    enum { NOTHING, RUN, STOP, QUIT, INTERRUPT } kind;
+    int signal;
+    char name[COMMAND_BYTES], cause[COMMAND_BYTES];
+} Event;
+bool open_channel(const char *shared);
+Event next_event(double deadline);
+void wake_sidecar(void);
+int create_readable(const char *path);
+double monotonic_seconds(void);
+
+/* trainer.c */
+typedef struct {
+    int code;
+    bool pod_must_end;
+} Outcome;
+Outcome run_attempt(const char *shared, Words assignment, Words argv, bool reused);
+
+#endif

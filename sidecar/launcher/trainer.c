@@ -1,0 +1,159 @@
+/* One attempt: starts the trainer, passes signals on, kills what it leaves behind, and records its exit. */
+#include "launcher.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+/* A killed process can take seconds to give a GPU's memory back. */
+#define LEFTOVER_WAIT_SECONDS 10
+
+typedef struct {
+    pid_t pid;
+    /* -1 while it runs. */
+    int code;
+    /* Empty unless it was cut short. */
+    char cause[COMMAND_BYTES];
+    bool interrupted;
+} Trainer;
+
+static double epoch_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec + now.tv_nsec / 1e9;
+}
+
+static _Noreturn void become_trainer(char **arguments, char **environment, Pipes pipes) {
+    sigset_t none;
+    sigemptyset(&none);
+    setsid();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(pipes.out, STDOUT_FILENO);
+    dup2(pipes.err, STDERR_FILENO);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    environ = environment;
+    const char *program = arguments[0] ? arguments[0] : "";
+    execvp(program, arguments);
+    bool missing = errno == ENOENT;
+    dprintf(STDERR_FILENO, "kubesweep: cannot run \"%s\": %m; %s\n", program,
+            missing ? "check that the image has it, and that `command` lists each argument as an item of its own"
+                    : "make it executable, or put its interpreter first in `command`");
+    _exit(missing ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
+}
+
+static pid_t start(Words assignment, Words argv, Pipes pipes) {
+    char **arguments = arguments_for(assignment, argv), **environment = environment_for(assignment);
+    pid_t pid = fork();
+    if (pid < 0) die("cannot start a process");
+    if (pid == 0) become_trainer(arguments, environment, pipes);
+    free_words(arguments);
+    free_words(environment);
+    return pid;
+}
+
+static void signal_group(const Trainer *trainer, int number) {
+    /* Just after the fork there is no group yet. */
+    if (kill(-trainer->pid, number) < 0 && trainer->code < 0) kill(trainer->pid, number);
+}
+
+/* Collects every child that has ended, orphans included. True if some are still running. */
+static bool reap(Trainer *trainer) {
+    int status;
+    pid_t pid;
+    while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
+        if (pid == trainer->pid && trainer->code < 0)
+            trainer->code = WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BY_SIGNAL + WTERMSIG(status);
+    return pid == 0;
+}
+
+static void supervise(Trainer *trainer, const char *name, double grace) {
+    double deadline = INFINITY;
+    /* A shell dies of SIGTERM at once, while the script that it started is saving a checkpoint. So wait for the group. */
+    while (trainer->code < 0 || (*trainer->cause && kill(-trainer->pid, 0) == 0 && monotonic_seconds() < deadline)) {
+        Event event = next_event(deadline);
+        bool stop = event.kind == STOP && strcmp(event.name, name) == 0;
+        if (event.signal) signal_group(trainer, event.signal);
+        if (stop && !*trainer->cause) signal_group(trainer, SIGTERM);
+        if ((stop || event.kind == INTERRUPT) && !*trainer->cause) strcpy(trainer->cause, stop ? event.cause : "signal");
+        trainer->interrupted |= event.kind == INTERRUPT;
+        reap(trainer);
+        /* After a signal from outside, the trainer has the pod's own grace period. */
+        if ((stop || trainer->code >= 0) && deadline == INFINITY) deadline = monotonic_seconds() + grace;
+        if (trainer->code < 0 && monotonic_seconds() >= deadline) {
+            signal_group(trainer, SIGKILL);
+            waitid(P_PID, trainer->pid, &(siginfo_t){0}, WEXITED | WNOWAIT);
+            reap(trainer);
+        }
+    }
+}
+
+static pid_t parent_of(const char *pid) {
+    char *path = format("/proc/%s/stat", pid), line[256] = "";
+    FILE *file = fopen(path, "re");
+    free(path);
+    if (!file) return 0;
+    /* "PID (NAME) STATE PARENT ...", where NAME may hold anything. */
+    const char *after_name = fread(line, 1, sizeof line - 1, file) ? strrchr(line, ')') : NULL;
+    fclose(file);
+    return after_name ? atoi(after_name + strlen(") S ")) : 0;
+}
+
+static void kill_children(void) {
+    DIR *processes = opendir("/proc");
+    if (!processes) return;
+    for (struct dirent *entry; (entry = readdir(processes));)
+        if (atoi(entry->d_name) > 0 && parent_of(entry->d_name) == getpid()) kill(atoi(entry->d_name), SIGKILL);
+    closedir(processes);
+}
+
+/* As a subreaper, the launcher inherits each generation of orphans in turn, also those that left the group. */
+static bool kill_leftovers(Trainer *trainer) {
+    for (double deadline = monotonic_seconds() + LEFTOVER_WAIT_SECONDS; reap(trainer); usleep(500)) {
+        if (monotonic_seconds() > deadline) return false;
+        if (trainer->pid) signal_group(trainer, SIGKILL);
+        kill_children();
+    }
+    return true;
+}
+
+static const char *json_flag(bool flag) { return flag ? "true" : "false"; }
+
+Outcome run_attempt(const char *shared, Words assignment, Words argv, bool reused) {
+    const char *name = value_of(assignment, "name"), *checkpoint = value_of(assignment, "checkpoint");
+    char *stem = format("%s/%s", shared, name), *record_path = format("%s.record", stem);
+    int record = create_readable(record_path);
+    if (record < 0) die(record_path);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (reused) dprintf(STDOUT_FILENO, "[kubesweep] %s started\n", name);
+
+    Pipes pipes = start_output(stem, reused);
+    bool prepared = prepare_folders(assignment, pipes.err);
+    dprintf(record, "{\"at\":%.6f,\"restored\":%s}\n", epoch_seconds(), json_flag(holds_anything(checkpoint)));
+    Trainer trainer = {.pid = prepared ? start(assignment, argv, pipes) : 0, .code = prepared ? -1 : EXIT_NOT_PREPARED};
+    wake_sidecar();
+
+    supervise(&trainer, name, atof(value_of(assignment, "grace")));
+    await_output(pipes);
+    bool clean = kill_leftovers(&trainer);
+    finish_output();
+
+    /* The record is small enough to stay in its first block, so this works on a full disk too. */
+    char *cause = *trainer.cause ? format("\"%s\"", trainer.cause) : format("null");
+    dprintf(record, "{\"at\":%.6f,\"code\":%d,\"cause\":%s,\"checkpoint_saved\":%s}\n", epoch_seconds(), trainer.code,
+            cause, json_flag(holds_anything(checkpoint)));
+    close(record);
+    wake_sidecar();
+    if (reused) dprintf(STDOUT_FILENO, "[kubesweep] %s ended with exit code %d\n", name, trainer.code);
+    free(cause);
+    free(record_path);
+    free(stem);
+    return (Outcome){.code = trainer.code, .pod_must_end = trainer.interrupted || !clean};
+}
