@@ -1,0 +1,13 @@
+"""Algorithms pick configurations. To add one, write a file like `random.py` and list it here."""
+
+from typing import Any
+
+from kubesweep_suggestion.algorithms import bayesian, grid, random, sobol
+from kubesweep_suggestion.algorithms.base import Algorithm
+
+ALGORITHMS: dict[str, type[Algorithm[Any]]] = {
+    "bayesian": bayesian.Bayesian,
+    "grid": grid.Grid,
+    "random": random.Random,
+    "sobol": sobol.Sobol,
+}

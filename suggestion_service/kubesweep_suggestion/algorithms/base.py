@@ -1,0 +1,72 @@
+"""What an algorithm is given and what it must do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+from pydantic import ValidationError
+
+from kubesweep_api.base import Authored, Mistake, mistakes_in
+from kubesweep_api.suggestion import SearchSpec
+from kubesweep_api.values import Parameters
+from kubesweep_suggestion.evidence import Evidence
+from kubesweep_suggestion.history import History, Run
+from kubesweep_suggestion.space.space import Floats, Space
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Context:
+    """One search's state, which its algorithm and scheduler read but never change."""
+
+    spec: SearchSpec
+    space: Space
+    history: History
+    evidence: Evidence
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ask:
+    """A request for one new configuration."""
+
+    number: int
+    rng: np.random.Generator
+    """Seeded by the experiment's seed and `number`."""
+    pending: Sequence[Floats]
+    """The configurations whose result is awaited, oldest first."""
+    is_new: Callable[[Parameters], bool]
+    """Whether a configuration meets the constraints and has not been tried."""
+
+
+class NoSettings(Authored):
+    pass
+
+
+SettingsT = TypeVar("SettingsT", bound=Authored)
+
+
+class Algorithm(ABC, Generic[SettingsT]):
+    """Picks configurations. Whatever it caches, it must propose what a new instance would for the same history."""
+
+    settings_model: type[SettingsT]
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.space, self.evidence = context.space, context.evidence
+        algorithm = context.spec.algorithm
+        if algorithm.settings and not self.settings_model.model_fields:
+            path = ("algorithm", "settings", next(iter(algorithm.settings)))
+            raise Mistake(path, f"algorithm {algorithm.name} has no settings; remove this one")
+        try:
+            self.settings = self.settings_model.model_validate(algorithm.settings)
+        except ValidationError as error:
+            mistake = mistakes_in(error)[0]
+            raise Mistake(("algorithm", "settings", *mistake.path), mistake.message) from None
+
+    def notice(self, run: Run) -> None:
+        """Hear that a trial is new or has changed."""
+
+    @abstractmethod
+    def propose(self, ask: Ask) -> Iterable[Parameters]:
+        """Candidates, best first. The first new one is taken; if none is, a random one that is new."""

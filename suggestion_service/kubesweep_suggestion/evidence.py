@@ -1,0 +1,81 @@
+"""The results that a model may learn from: this sweep's, and those of a warm start."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from sortedcontainers import SortedList
+
+from kubesweep_api.names import TrialPhase, TrialReason
+from kubesweep_api.search import KnownResult
+from kubesweep_suggestion.history import Entry, History, Run
+from kubesweep_suggestion.space.space import Floats, Space
+
+_MAX_LEVELS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    number: int
+    """Negative for a warm start's."""
+    row: Floats
+    losses: dict[int, float]
+    """By level; infinite where it diverged."""
+    crashed: bool = False
+
+
+class Evidence:
+    def __init__(self, space: Space, history: History, priors: Sequence[KnownResult]) -> None:
+        self.rungs = _spaced_rungs(history.ladder)
+        """The rungs, by index, that are the levels of a model. The last is a full training."""
+        self.steps = [history.ladder[rung] for rung in self.rungs]
+        self.results: dict[int, Result] = {}
+        self.numbers: SortedList[int] = SortedList()
+        self.crashes: SortedList[int] = SortedList()
+        self.rankings: list[SortedList[Entry]] = [SortedList() for _ in self.rungs]
+        """At each level, best first."""
+        self.priors = 0
+        for index, prior in enumerate(priors):
+            row = space.encode(prior.parameters)
+            if row is not None:
+                level = max(bisect_right(self.steps, math.inf if prior.step is None else prior.step) - 1, 0)
+                self._add(Result(index - len(priors), row, {level: history.sign * prior.objective}))
+                self.priors += 1
+
+    def record(self, run: Run) -> None:
+        if old := self.results.pop(run.number, None):
+            self.numbers.remove(old.number)
+            self.crashes.discard(old.number)
+            for level, loss in old.losses.items():
+                self.rankings[level].remove((loss, old.number))
+        # A fork's score is mostly its ancestors' doing.
+        if run.row is None or run.forked:
+            return
+        losses = {level: run.losses[rung] for level, rung in enumerate(self.rungs) if rung <= run.rung}
+        failed = run.phase is TrialPhase.FAILED
+        if failed and run.reason is TrialReason.DIVERGED:
+            losses[len(losses)] = math.inf
+        crashed = failed and run.reason is not TrialReason.DIVERGED
+        if losses or crashed:
+            self._add(Result(run.number, run.row, losses, crashed=crashed))
+
+    def leaders(self, level: int, last: float = math.inf) -> Iterator[Result]:
+        """The results at a level, best first, up to the number `last`."""
+        return (self.results[number] for _, number in self.rankings[level] if number <= last)
+
+    def _add(self, result: Result) -> None:
+        self.results[result.number] = result
+        self.numbers.add(result.number)
+        if result.crashed:
+            self.crashes.add(result.number)
+        for level, loss in result.losses.items():
+            self.rankings[level].add((loss, result.number))
+
+
+def _spaced_rungs(ladder: Sequence[int]) -> list[int]:
+    """Rungs that lie close together say much the same, so a long ladder is thinned to even ratios."""
+    if len(ladder) <= _MAX_LEVELS:
+        return list(range(len(ladder)))
+    ratio = (ladder[-1] / ladder[0]) ** (1 / (_MAX_LEVELS - 1))
+    return sorted({bisect_right(ladder, ladder[0] * ratio**level * 1.000001) - 1 for level in range(_MAX_LEVELS)})

@@ -1,0 +1,1 @@
+"""What the results so far predict about configurations that have not been tried."""

@@ -1,0 +1,70 @@
+"""Where the next configuration comes from: a warm start's points, then the algorithm, then whatever is left."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from kubesweep_api.base import Mistake, suggest
+from kubesweep_api.values import Parameters, identity
+from kubesweep_suggestion.algorithms.base import Algorithm, Ask, Context
+from kubesweep_suggestion.history import Run
+from kubesweep_suggestion.space.feasible import MAX_GRID, Untried, permitted
+from kubesweep_suggestion.space.space import Space
+
+
+class Proposer:
+    def __init__(self, context: Context, algorithm: Algorithm[Any]) -> None:
+        self._space, self._algorithm = context.space, algorithm
+        size = self._space.size()
+        self._untried = Untried(self._space, context.history.tried) if size is not None and size <= MAX_GRID else None
+        self._points = list(context.spec.points)
+        """Those that no trial matches yet."""
+        for index, point in enumerate(self._points):
+            _check_point(self._space, index, point)
+
+    def notice(self, run: Run) -> None:
+        self._algorithm.notice(run)
+        if self._points:
+            self._points = [point for point in self._points if not _matches(run.parameters, point)]
+
+    def next(self, ask: Ask, started: Sequence[Parameters]) -> Parameters | None:
+        """A configuration that is new, or None if there is none. `started` are those of the same answer."""
+        return next(filter(ask.is_new, self._candidates(ask, started)), None)
+
+    def _candidates(self, ask: Ask, started: Sequence[Parameters]) -> Iterator[Parameters]:
+        for point in self._points:
+            if not any(_matches(configuration, point) for configuration in reversed(started)):
+                yield from self._completions(ask, point)
+        yield from self._algorithm.propose(ask)
+        yield from (self._space.decode(row) for row in self._space.sample(ask.rng, 32))
+        if self._untried is None:
+            # More effort than the check that the constraints can be met, which a scarce kind may pass by luck.
+            yield from permitted(self._space, ask.rng, effort=10)
+        else:
+            yield from permitted(self._space, ask.rng, effort=0.005)
+            yield from self._untried
+
+    def _completions(self, ask: Ask, point: Parameters) -> Iterator[Parameters]:
+        filler = self._space.sample(ask.rng, 1)[0]
+        proposals = () if point.keys() >= self._space.columns.keys() else islice(self._algorithm.propose(ask), 32)
+        filled = (self._space.decode(filler, proposal | point) for proposal in proposals)
+        candidates = chain(filled, permitted(self._space, ask.rng, point, effort=0.1))
+        return (candidate for candidate in candidates if _matches(candidate, point))
+
+
+def _matches(configuration: Parameters, point: Parameters) -> bool:
+    return all(name in configuration and identity(configuration[name]) == identity(v) for name, v in point.items())
+
+
+def _check_point(space: Space, index: int, point: Parameters) -> None:
+    path = ("warmStart", "points", index)
+    for name, value in point.items():
+        if name not in space.columns:
+            raise Mistake((*path, name), f"there is no parameter {name!r}; {suggest(name, space.columns)}")
+        if not space.axes[space.columns[name]].takes(value):
+            raise Mistake((*path, name), f"{name} is never {value!r}; use a value that it can take, or widen it")
+    completions = permitted(space, np.random.default_rng(0), point, effort=0.1)
+    if not any(_matches(completion, point) for completion in completions):
+        raise Mistake(path, f"{point!r:.200} breaks a constraint or sets an inactive parameter; change or remove it")

@@ -1,0 +1,11 @@
+"""Schedulers decide how long each trial trains. To add one, write a file like `median.py` and list it here."""
+
+from kubesweep_suggestion.schedulers import asha, hyperband, median, none
+from kubesweep_suggestion.schedulers.base import Scheduler
+
+SCHEDULERS: dict[str, type[Scheduler]] = {
+    "none": none.FullTraining,
+    "asha": asha.Asha,
+    "hyperband": hyperband.Hyperband,
+    "median": median.Median,
+}

@@ -1,0 +1,54 @@
+"""Asynchronous successive halving (Li et al., 2020): at each rung, the best share so far goes on."""
+
+import math
+
+from kubesweep_suggestion.history import Run
+from kubesweep_suggestion.schedulers.base import Scheduler
+from kubesweep_suggestion.turn import Turn
+
+
+class Asha(Scheduler):
+    def decide(self, turn: Turn) -> None:
+        if self.context.spec.checkpoints:
+            self._promote(turn)
+            turn.fill(self.ladder[0])
+        else:
+            self._stop_losers(turn)
+            turn.fill(self.ladder[-1])
+
+    def _promote(self, turn: Turn) -> None:
+        rungs = range(len(self.ladder) - 1)
+        for rung in reversed(rungs):
+            standings = self.history.standings[rung]
+            places = len(standings) // self.settings.reduction_factor
+            for run in self.history.waiting(rung):
+                if not turn.slots or standings.index(run.entry) >= places:
+                    break
+                turn.resume(run, self.ladder[rung + 1])
+        # When no more trials can come, a rung that is too small to promote still passes its best on.
+        for rung in rungs if turn.closed else ():
+            if turn.is_training_to(self.ladder[rung]):
+                break
+            best = next(self.history.waiting(rung), None)
+            if best and self._heads_the_field(rung, best.number):
+                turn.resume(best, self.ladder[rung + 1])
+
+    def _heads_the_field(self, rung: int, number: int) -> bool:
+        """Whether every trial that was better at this rung has dropped out."""
+        runs = (self.history.runs[other] for _, other in self.history.standings[rung])
+        return next(run for run in runs if not run.dropped_out).number == number
+
+    def _stop_losers(self, turn: Turn) -> None:
+        for run in self.history.stoppable():
+            if reason := self._reason_to_stop(run):
+                turn.stop(run, reason)
+
+    def _reason_to_stop(self, run: Run) -> str | None:
+        standings = self.history.standings[run.rung]
+        place, places = standings.index(run.entry) + 1, math.ceil(len(standings) / self.settings.reduction_factor)
+        if place <= places:
+            return None
+        return f"ranked {place} of {len(standings)} at step {self.ladder[run.rung]}, where the best {places} go on"
+
+    def _reaching(self, rung: int, trials: int | None) -> int | None:
+        return trials and max(trials // int(self.settings.reduction_factor**rung), 1)

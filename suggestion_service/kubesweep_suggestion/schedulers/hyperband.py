@@ -1,0 +1,89 @@
+"""Hyperband (Li et al., 2018): rounds of successive halving that start ever fewer trials at ever higher rungs."""
+
+import math
+from itertools import count, pairwise
+
+from kubesweep_api.names import TrialPhase
+from kubesweep_api.suggestion import MAX_RUNGS, SearchSpec
+from kubesweep_suggestion.algorithms.base import Context
+from kubesweep_suggestion.history import Run
+from kubesweep_suggestion.schedulers.base import Bracket, Forecast, Rung, Scheduler
+from kubesweep_suggestion.turn import Turn
+
+
+class Hyperband(Scheduler):
+    """Brackets are numbered from 0 in each trial's notes. While one waits for a straggler, the next one starts."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._members: dict[int, dict[int, Run]] = {}
+        self._newest = 0
+        self._changed: set[int] = set()
+        """The brackets that may have something to decide."""
+
+    @staticmethod
+    def ladder_for(spec: SearchSpec) -> list[int]:
+        full, factor = spec.scheduler.max_steps or 1, spec.scheduler.reduction_factor
+        divisors = (factor**power for power in range(MAX_RUNGS))
+        return sorted({round(full / divisor) for divisor in divisors if full >= divisor * spec.scheduler.min_steps})
+
+    def notice(self, run: Run) -> None:
+        bracket = run.notes.get("bracket")
+        if isinstance(bracket, int):
+            self._members.setdefault(bracket, {})[run.number] = run
+            self._newest = max(self._newest, bracket)
+            self._changed.add(bracket)
+
+    def decide(self, turn: Turn) -> None:
+        for bracket in sorted(self._changed):
+            members = list(self._members[bracket].values())
+            if not any(run.phase is TrialPhase.PAUSED for run in members):
+                self._changed.remove(bracket)
+            elif turn.closed or bracket < self._newest or len(members) >= self._size(bracket):
+                self._halve(turn, self._rungs(bracket, len(members)), members)
+        for bracket in count(self._newest):
+            first = self.ladder[bracket % len(self.ladder)]
+            for _ in range(self._size(bracket) - len(self._members.get(bracket, ()))):
+                if not turn.start(first, {"bracket": bracket}):
+                    return
+
+    def _halve(self, turn: Turn, rungs: Bracket, members: list[Run]) -> None:
+        for rung, above in pairwise(rungs):
+            here = [run for run in members if run.allotted == rung.step and not run.phase.ended]
+            if not here:
+                continue
+            if any(run.phase.active for run in here):
+                return
+            # Promotions are counted, not derived again: without checkpoints, a promoted trial rewrites its curve.
+            places = (above.trials or 0) - sum(run.allotted > rung.step for run in members)
+            for place, run in enumerate(sorted(here, key=lambda run: (run.loss, run.number))):
+                if place < places and run.loss < math.inf:
+                    turn.resume(run, above.step)
+                else:
+                    turn.stop(run, f"not among the best {above.trials} of its bracket at step {rung.step}")
+            return
+
+    def _size(self, bracket: int) -> int:
+        halvings = len(self.ladder) - 1 - bracket % len(self.ladder)
+        return -(-len(self.ladder) * int(self.settings.reduction_factor**halvings) // (halvings + 1))
+
+    def _rungs(self, bracket: int, size: int) -> Bracket:
+        steps = self.ladder[bracket % len(self.ladder) :]
+        return tuple(Rung(step, max(size // self.settings.reduction_factor**i, 1)) for i, step in enumerate(steps))
+
+    def forecast(self, trials: int | None) -> Forecast:
+        brackets = [self._rungs(bracket, self._size(bracket)) for bracket in range(len(self.ladder))]
+        if trials is None:
+            return Forecast(brackets=tuple(brackets), trials=None, steps=None)
+        rounds, left = divmod(trials, sum(map(self._size, range(len(brackets)))))
+        last_round = []
+        for bracket in range(len(brackets)):
+            if size := min(self._size(bracket), left):
+                last_round.append(self._rungs(bracket, size))
+                left -= size
+        steps = rounds * sum(map(self._cost, brackets)) + sum(map(self._cost, last_round))
+        return Forecast(brackets=tuple(brackets if rounds else last_round), trials=trials, steps=steps)
+
+    def _cost(self, bracket: Bracket) -> int:
+        kept = [0, *(rung.step if self.context.spec.checkpoints else 0 for rung in bracket)]
+        return sum((rung.step - done) * (rung.trials or 0) for rung, done in zip(bracket, kept, strict=False))

@@ -1,0 +1,38 @@
+"""The median rule: stop a trial whose best score so far is worse than the median of the others at the same step."""
+
+import math
+from statistics import median
+
+import numpy as np
+
+from kubesweep_api.suggestion import MAX_RUNGS, SearchSpec
+from kubesweep_suggestion.history import Run
+from kubesweep_suggestion.schedulers.base import Scheduler
+from kubesweep_suggestion.turn import Turn
+
+_FEWEST_PEERS = 3
+
+
+class Median(Scheduler):
+    @staticmethod
+    def ladder_for(spec: SearchSpec) -> list[int]:
+        """Every step, if there are few. Otherwise most checks come early, where a stop saves most."""
+        first, full = spec.scheduler.min_steps, spec.scheduler.max_steps or 1
+        if full - first < MAX_RUNGS:
+            return list(range(first, full + 1))
+        return sorted({round(step) for step in np.geomspace(first, full, MAX_RUNGS).tolist()})
+
+    def decide(self, turn: Turn) -> None:
+        for run in self.history.stoppable():
+            if min(run.losses) > (bar := self._median_of_peers(run)):
+                turn.stop(run, f"worse than the median, {self.history.sign * bar:.6g}, at step {self.ladder[run.rung]}")
+        turn.fill(self.ladder[-1])
+
+    def _median_of_peers(self, run: Run) -> float:
+        standings = self.history.standings[run.rung]
+        # A diverged peer says nothing about what a usual score is.
+        peers = standings.bisect_left((math.inf, -1)) - math.isfinite(run.losses[-1])
+        if peers < _FEWEST_PEERS:
+            return math.inf
+        own = standings.index(run.entry)
+        return median(standings[place + (place >= own)][0] for place in ((peers - 1) // 2, peers // 2))

@@ -1,0 +1,121 @@
+"""One search: it hears of trials and answers with decisions. The server, `kubesweep run` and benchmarks all use it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from kubesweep_api.base import Mistake
+from kubesweep_api.suggestion import Answer, Question, SearchSpec, TrialRecord
+from kubesweep_suggestion.algorithms import ALGORITHMS
+from kubesweep_suggestion.algorithms.base import Context
+from kubesweep_suggestion.evidence import Evidence
+from kubesweep_suggestion.history import History
+from kubesweep_suggestion.proposer import Proposer
+from kubesweep_suggestion.schedulers import SCHEDULERS
+from kubesweep_suggestion.schedulers.base import Bracket
+from kubesweep_suggestion.space.feasible import check_feasible
+from kubesweep_suggestion.space.space import Space
+from kubesweep_suggestion.turn import Turn
+
+_MOST_TO_COUNT = 10_000
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Outline:
+    """What a search will do, as far as that is known before it starts. None means no bound."""
+
+    size: int | None
+    """The configurations of a finite space."""
+    size_is_exact: bool
+    """False if constraints leave fewer, in a space too large to count."""
+    brackets: tuple[Bracket, ...]
+    """Each a tuple of rungs. Hyperband has several, which repeat; scheduler none has none; the others have one."""
+    trials: int | None
+    """At most."""
+    steps: int | None
+    """At most, over all trials."""
+
+
+class Search:
+    """An answer depends only on the spec, the history and the question, not on how the history arrived.
+
+    Raises Mistake for a spec that can never work. Not for use by two threads at once.
+    """
+
+    def __init__(self, spec: SearchSpec) -> None:
+        if spec.algorithm.name not in ALGORITHMS:
+            remedy = f"ask an administrator to register it, or use one of: {', '.join(ALGORITHMS)}"
+            raise Mistake(("algorithm", "name"), f"no service is registered for {spec.algorithm.name!r}; {remedy}")
+        self.spec = spec
+        self._space = Space(spec.parameters, spec.constraints)
+        check_feasible(self._space)
+        self._forget()
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def observe(self, records: Iterable[TrialRecord]) -> None:
+        """Add trials, or replace those with the same numbers."""
+        changed = {record.number: record for record in records}
+        known = self._records
+        # A deleted trial's number may be given to another configuration, which no index expects.
+        if any(number in known and not self._is_same(known[number], record) for number, record in changed.items()):
+            changed = known | changed
+            self._forget()
+        self._records |= changed
+        for record in changed.values():
+            run = self._context.history.record(record)
+            self._context.evidence.record(run)
+            self._proposer.notice(run)
+            self._scheduler.notice(run)
+
+    def decide(self, question: Question) -> Answer:
+        turn = Turn(self._context, self._proposer, question)
+        self._scheduler.decide(turn)
+        if turn.exhausted and turn.closed:
+            self._scheduler.decide(turn)
+        return Answer(decisions=tuple(turn.decisions), exhausted=turn.exhausted, warnings=self._warnings(question))
+
+    def outline(self) -> Outline:
+        space, budget = self._space, self.spec.budget
+        size = space.size()
+        if counted := size is not None and size <= _MOST_TO_COUNT and bool(space.constraints):
+            size = sum(map(space.permits, space.configurations()))
+        distinct = None if self.spec.scheduler.forks else size
+        forecast = self._scheduler.forecast(_least(budget.trials, distinct))
+        return Outline(
+            size=size,
+            size_is_exact=counted or not space.constraints,
+            brackets=forecast.brackets,
+            trials=_least(forecast.trials, budget.steps and -(-budget.steps // self._context.history.ladder[0])),
+            steps=_least(forecast.steps, budget.steps),
+        )
+
+    def _forget(self) -> None:
+        spec, scheduler = self.spec, SCHEDULERS[self.spec.scheduler.name]
+        history = History(self._space, scheduler.ladder_for(spec), spec.direction)
+        evidence = Evidence(self._space, history, spec.priors)
+        self._records: dict[int, TrialRecord] = {}
+        self._context = Context(spec=spec, space=self._space, history=history, evidence=evidence)
+        self._proposer = Proposer(self._context, ALGORITHMS[spec.algorithm.name](self._context))
+        self._scheduler = scheduler(self._context)
+
+    def _is_same(self, old: TrialRecord, new: TrialRecord) -> bool:
+        return old.notes == new.notes and self._space.key(old.parameters) == self._space.key(new.parameters)
+
+    def _warnings(self, question: Question) -> dict[str, str]:
+        warnings = {}
+        total, used = len(self.spec.priors), self._context.evidence.priors
+        if used < total:
+            warnings["WarmStartOutsideSpace"] = (
+                f"{total - used} of {total} warm-start results lie outside this space and were left out; "
+                f"{used} inform the search. Widen the ranges to use them all."
+            )
+        return warnings
+
+
+def outline(spec: SearchSpec) -> Outline:
+    return Search(spec).outline()
+
+
+def _least(*limits: int | None) -> int | None:
+    return min((limit for limit in limits if limit is not None), default=None)

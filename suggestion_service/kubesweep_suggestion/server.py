@@ -1,0 +1,128 @@
+"""The HTTP API, as docs/suggestion-api.md describes it."""
+
+import asyncio
+import logging
+import secrets
+import threading
+import time
+from collections import OrderedDict
+from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
+
+from aiohttp import web
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from pydantic import ValidationError
+
+from kubesweep_api.base import Mistake, Model, mistakes_in
+from kubesweep_api.suggestion import SUGGEST_PATH, Refusal, SuggestRequest, SuggestResponse
+from kubesweep_suggestion.search import Search
+
+MAX_BODY_BYTES = 128 * 2**20
+MAX_SEARCHES = 1000
+MAX_CACHED_TRIALS = 100_000
+IDLE_SECONDS = 3600
+_THREADS = 64
+
+log = logging.getLogger(__name__)
+
+
+class SearchCache:
+    """Searches between two requests. Taking one removes it, so no two requests ever share one."""
+
+    def __init__(self, max_searches: int = MAX_SEARCHES, max_trials: int = MAX_CACHED_TRIALS) -> None:
+        self._max_searches, self._max_trials = max_searches, max_trials
+        self._entries: OrderedDict[str, tuple[Search, float]] = OrderedDict()
+        self._lock = threading.Lock()
+        self.trials = 0
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def take(self, cursor: str) -> Search | None:
+        with self._lock:
+            return self._remove(cursor) if cursor in self._entries else None
+
+    def keep(self, search: Search, now: float) -> str:
+        cursor = secrets.token_urlsafe(24)
+        with self._lock:
+            self.trials += _weight(search)
+            while self._entries:
+                oldest, (_, since) = next(iter(self._entries.items()))
+                if len(self) < self._max_searches and self.trials <= self._max_trials and now - since < IDLE_SECONDS:
+                    break
+                self._remove(oldest)
+            self._entries[cursor] = search, now
+        return cursor
+
+    def _remove(self, cursor: str) -> Search:
+        search, _ = self._entries.pop(cursor)
+        self.trials -= _weight(search)
+        return search
+
+
+def _weight(search: Search) -> int:
+    return len(search) + len(search.spec.priors)
+
+
+class Service:
+    def __init__(self, cache: SearchCache, registry: CollectorRegistry) -> None:
+        self._cache = cache
+        # A thread for each request in progress: with fewer, quick searches would queue behind slow ones.
+        self._threads = ThreadPoolExecutor(_THREADS)
+        self._requests = Counter(
+            "kubesweep_suggestion_requests", "Requests, by HTTP status.", ["code"], registry=registry
+        )
+        self._seconds = Histogram(
+            "kubesweep_suggestion_compute_seconds", "Time to answer, by algorithm.", ["algorithm"], registry=registry
+        )
+        searches = Gauge("kubesweep_suggestion_cached_searches", "Searches held in memory.", registry=registry)
+        searches.set_function(lambda: len(cache))
+        trials = Gauge("kubesweep_suggestion_cached_trials", "Trials held in memory.", registry=registry)
+        trials.set_function(lambda: cache.trials)
+
+    def application(self, max_body_bytes: int = MAX_BODY_BYTES) -> web.Application:
+        application = web.Application(client_max_size=max_body_bytes)
+        application.router.add_post(SUGGEST_PATH, self._suggest)
+        application.router.add_get("/healthz", _healthy)
+        return application
+
+    async def _suggest(self, request: web.Request) -> web.Response:
+        status = HTTPStatus.INTERNAL_SERVER_ERROR.value
+        try:
+            body = await request.read()
+            response = await asyncio.get_running_loop().run_in_executor(self._threads, self._answer, body)
+            status = response.status
+            return response
+        except web.HTTPException as error:
+            status = error.status
+            raise
+        finally:
+            self._requests.labels(status).inc()
+
+    def _answer(self, body: bytes) -> web.Response:
+        began = time.monotonic()
+        try:
+            request = SuggestRequest.model_validate_json(body)
+        except ValidationError as error:
+            raise web.HTTPBadRequest(text="\n".join(map(str, mistakes_in(error)[:10]))) from None
+        if (request.search is None) == (request.cursor is None):
+            raise web.HTTPBadRequest(text="send either search, with the whole history, or cursor")
+        try:
+            search = Search(request.search) if request.search else self._cache.take(request.cursor or "")
+        except Mistake as mistake:
+            log.info("Refused a search", extra={"mistake": str(mistake)})
+            return _json(Refusal(path=mistake.path, message=mistake.message), HTTPStatus.UNPROCESSABLE_ENTITY)
+        if search is None:
+            raise web.HTTPGone(text="this cursor is unknown or used; send search with the whole history")
+        search.observe(request.trials)
+        answer = search.decide(request.question)
+        self._seconds.labels(search.spec.algorithm.name).observe(time.monotonic() - began)
+        return _json(SuggestResponse(answer=answer, cursor=self._cache.keep(search, time.monotonic())), HTTPStatus.OK)
+
+
+def _json(model: Model, status: int) -> web.Response:
+    return web.json_response(text=model.model_dump_json(exclude_none=True), status=status)
+
+
+async def _healthy(_: web.Request) -> web.Response:
+    return web.Response(text="ok")

@@ -1,0 +1,144 @@
+"""Constraints: expressions over the parameters, whose cost is bounded by their length."""
+
+import ast
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from simpleeval import DEFAULT_OPERATORS, EvalWithCompoundTypes, InvalidExpression
+
+from kubesweep_api.base import Mistake, suggest
+from kubesweep_api.parameters import Parameter
+from kubesweep_api.values import Parameters
+
+MAX_CONSTRAINTS = 32
+MAX_LENGTH = 1024
+MAX_DEPTH = 64
+
+_LITERALS = {"true": True, "false": False}
+_SYNTAX = (
+    *(ast.BinOp, ast.BoolOp, ast.UnaryOp, ast.Compare, ast.IfExp, ast.Call, ast.Subscript, ast.Slice),
+    *(ast.Name, ast.Constant, ast.List, ast.Tuple, ast.Load),
+    *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow),
+    *(ast.And, ast.Or, ast.Not, ast.USub, ast.UAdd, ast.cmpop),
+)
+
+
+def _on_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
+    """On text and lists, `*` and `%` could fill the memory."""
+
+    def checked(*arguments: object) -> Any:
+        if not all(isinstance(argument, int | float) for argument in arguments):
+            raise TypeError("arithmetic needs numbers")
+        return function(*arguments)
+
+    return checked
+
+
+_OPERATORS = DEFAULT_OPERATORS | {
+    ast.Add: _on_numbers(operator.add),
+    ast.Mult: _on_numbers(operator.mul),
+    ast.Mod: _on_numbers(operator.mod),
+    ast.Pow: math.pow,  # Overflows at once where an integer power would run for hours.
+}
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{function.__name__: function for function in (abs, min, max, sum, len, int)},
+    **{function.__name__: function for function in (math.floor, math.ceil, math.sqrt, math.exp)},
+    **{function.__name__: function for function in (math.log, math.log2, math.log10)},
+    "round": lambda number: round(number),  # With a second argument, it would compute a power of ten of any size.
+}
+
+
+class _Inactive(Exception):
+    """The expression came to a parameter that this configuration does not have."""
+
+
+class _FoldNames(ast.NodeTransformer):
+    """Makes plain names of `model.width` and of `params["learning-rate"]`, which Python would read otherwise."""
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.Name:
+        return ast.Name(ast.unparse(node), ast.Load())
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        match node:
+            case ast.Subscript(value=ast.Name(id="params"), slice=ast.Constant(value=str(name))):
+                return ast.Name(name, ast.Load())
+        return self.generic_visit(node)
+
+
+class Constraint:
+    def __init__(self, index: int, text: str, parameters: Sequence[Parameter]) -> None:
+        self.index, self.text = index, text
+        self._tree = self._parse()
+        by_name = {parameter.name: parameter for parameter in parameters}
+        self._used = {name: by_name[name] for name in self._names_in_tree(by_name)}
+        self.names = [name for parameter in self._used.values() for name in parameter.element_names]
+        """The keys of a configuration that it reads."""
+        self._evaluator = EvalWithCompoundTypes(operators=_OPERATORS, functions=dict(_FUNCTIONS), names=self._look_up)
+        self._configuration: Parameters = {}
+
+    def mistake(self, problem: str) -> Mistake:
+        return Mistake(("constraints", self.index), f"{self.text!r:.200} {problem}")
+
+    def objection(self, configuration: Parameters) -> str | None:
+        """Why the configuration fails this constraint, if it does. One about an inactive parameter does not apply."""
+        self._configuration = configuration
+        try:
+            result = self._evaluator.eval(self.text, self._tree)
+        except _Inactive:
+            return None
+        except (ArithmeticError, LookupError, TypeError, ValueError, InvalidExpression) as error:
+            return f"it cannot be computed: {error}"
+        if not isinstance(result, bool):
+            return "it gives a value rather than true or false"
+        return None if result else "it is false"
+
+    def _look_up(self, node: ast.Name) -> object:
+        parameter = self._used.get(node.id)
+        if parameter is None:
+            return _LITERALS[node.id]
+        try:
+            if parameter.shape is None:
+                return self._configuration[node.id]
+            return [self._configuration[name] for name in parameter.element_names]
+        except KeyError:
+            raise _Inactive from None
+
+    def _parse(self) -> ast.AST:
+        if len(self.text) > MAX_LENGTH:
+            raise self.mistake(f"has {len(self.text)} characters; split it into parts of at most {MAX_LENGTH}")
+        try:
+            tree = ast.parse(self.text.strip(), mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            raise self.mistake(f"is no expression ({error}); write one such as 'a % b == 0 and a <= 8'") from None
+        level: list[ast.AST] = [tree]
+        for _ in range(MAX_DEPTH):
+            level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if level:
+            raise self.mistake(f"is nested more than {MAX_DEPTH} deep; split it, or use sum()")
+        folded: ast.AST = _FoldNames().visit(tree)
+        for node in ast.walk(folded):
+            if not isinstance(node, _SYNTAX):
+                remedy = "use + - * / // % **, comparisons, in, and, or, not"
+                raise self.mistake(f"uses {type(node).__name__}, which a constraint cannot; {remedy}")
+        return folded
+
+    def _names_in_tree(self, known: dict[str, Parameter]) -> list[str]:
+        called = [node.func for node in ast.walk(self._tree) if isinstance(node, ast.Call)]
+        for function in map(ast.unparse, called):
+            if function not in _FUNCTIONS:
+                raise self.mistake(f"calls {function!r}, which is no function; {suggest(function, _FUNCTIONS)}")
+        names = [node.id for node in ast.walk(self._tree) if isinstance(node, ast.Name) and node not in called]
+        for name in names:
+            if name not in known and name not in _LITERALS:
+                dashed = next((other for other in known if name in other.split("-")), None)
+                remedy = f'write params["{dashed}"]' if dashed else f"{suggest(name, known)} (put text in quotes)"
+                raise self.mistake(f"names {name!r}, which is no parameter; {remedy}")
+        return [name for name in names if name in known]
+
+
+def parse_constraints(texts: Sequence[str], parameters: Sequence[Parameter]) -> list[Constraint]:
+    if len(texts) > MAX_CONSTRAINTS:
+        raise Mistake(("constraints",), f"{len(texts)} constraints; use at most {MAX_CONSTRAINTS}")
+    return [Constraint(index, text, parameters) for index, text in enumerate(texts)]

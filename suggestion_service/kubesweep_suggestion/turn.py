@@ -1,0 +1,108 @@
+"""One answer in the making. It keeps a scheduler within the slots and the budget, and changes no history."""
+
+import numpy as np
+
+from kubesweep_api.suggestion import Decision, Question, Resume, Start, Stop
+from kubesweep_api.values import Parameters
+from kubesweep_suggestion.algorithms.base import Ask, Context
+from kubesweep_suggestion.history import Run
+from kubesweep_suggestion.proposer import Proposer
+from kubesweep_suggestion.space.space import Floats
+
+
+class Turn:
+    def __init__(self, context: Context, proposer: Proposer, question: Question) -> None:
+        self._context, self._proposer, self._question = context, proposer, question
+        self.slots = question.slots
+        self.decisions: list[Decision] = []
+        self.exhausted = False
+        self.resumed: dict[int, int] = {}
+        """The step to which each trial is told to go on, by number."""
+        self._stopped: set[int] = set()
+        self._started: list[Parameters] = []
+        self._keys: set[bytes] = set()
+        self._pending: list[Floats] | None = None
+        self._offer: Parameters | None = None
+
+    @property
+    def new_trials(self) -> int:
+        return self._question.new_trials - len(self._started)
+
+    @property
+    def closed(self) -> bool:
+        """Whether the history already holds every trial that there will be."""
+        return not self._started and (self.exhausted or not self.new_trials)
+
+    def is_training_to(self, step: int) -> bool:
+        """Whether a trial is on its way to this step or an earlier one."""
+        active = self._context.history.active.values()
+        return any(run.allotted <= step for run in active) or any(goal <= step for goal in self.resumed.values())
+
+    def rng(self, *keys: int) -> np.random.Generator:
+        return np.random.default_rng([self._context.spec.algorithm.seed, *keys])
+
+    def pending(self) -> list[Floats]:
+        """The configurations under way that no model has a result for, oldest first."""
+        if self._pending is None:
+            known = self._context.evidence.results
+            runs = self._context.history.running()
+            self._pending = [run.row for run in runs if run.row is not None and run.number not in known]
+        return self._pending
+
+    def offer(self) -> Parameters | None:
+        """The configuration that the next start would take, if there can be one."""
+        if self._offer is None and self.new_trials and not self.exhausted:
+            number = self._question.next_number + len(self._started)
+            ask = Ask(number=number, rng=self.rng(number), pending=self.pending(), is_new=self._is_new)
+            self._offer = self._proposer.next(ask, self._started)
+            self.exhausted = self._offer is None
+        return self._offer
+
+    def start(self, steps: int | None, notes: Parameters | None = None) -> bool:
+        """Start a new configuration, if there is a slot, a budget and a configuration for it."""
+        if not self.slots or (configuration := self.offer()) is None:
+            return False
+        self._launch(Start(parameters=configuration, steps=steps, rungs=self._rungs(), notes=notes or {}))
+        return True
+
+    def fill(self, steps: int | None) -> None:
+        while self.start(steps):
+            pass
+
+    def fork(self, parent: Run, configuration: Parameters, steps: int, notes: Parameters) -> None:
+        """The caller has checked that there is a slot and a budget."""
+        start = Start(parameters=configuration, steps=steps, rungs=self._rungs(), notes=notes)
+        self._launch(start.model_copy(update={"parent": parent.number, "parent_step": parent.step}))
+
+    def resume(self, run: Run, steps: int) -> None:
+        """Does nothing without a slot."""
+        if self.slots and self._is_undecided(run):
+            self.slots -= 1
+            self.resumed[run.number] = steps
+            self.decisions.append(Resume(trial=run.number, steps=steps))
+
+    def stop(self, run: Run, message: str) -> None:
+        if self._is_undecided(run):
+            self._stopped.add(run.number)
+            self.decisions.append(Stop(trial=run.number, message=message))
+
+    def _is_undecided(self, run: Run) -> bool:
+        return run.number not in self.resumed and run.number not in self._stopped
+
+    def _rungs(self) -> tuple[int, ...]:
+        return () if self._context.spec.scheduler.name == "none" else self._context.history.ladder
+
+    def _launch(self, start: Start) -> None:
+        space = self._context.space
+        self.slots -= 1
+        self._offer = None
+        self._started.append(start.parameters)
+        self._keys.add(space.key(start.parameters))
+        if (row := space.encode(start.parameters)) is not None:
+            self.pending().append(row)
+        self.decisions.append(start)
+
+    def _is_new(self, configuration: Parameters) -> bool:
+        key = self._context.space.key(configuration)
+        unseen = key not in self._context.history.tried and key not in self._keys
+        return unseen and self._context.space.permits(configuration)
