@@ -1,0 +1,9 @@
+"""How sure a sweep's winner is."""
+
+from kubesweep.sweep import Sweep
+from kubesweep_suggestion.review.reruns import Confirmation, confirmation
+
+
+def confirmation_of(sweep: Sweep) -> Confirmation | None:
+    """The statistics of the `confirm` reruns, once there are two seeds of them."""
+    return confirmation(sweep.trials, sweep.experiment.spec.objective)

@@ -1,0 +1,19 @@
+"""Reasons to doubt a sweep's result. Each warning reads "headline: evidence; remedy", and is keyed by its kind."""
+
+from collections.abc import Sequence
+
+from kubesweep_api.parameters import Parameter
+from kubesweep_api.suggestion import SearchSpec, TrialRecord
+from kubesweep_suggestion.review.counts import named_like_counts, rounding_warning
+
+
+def review_space(parameters: Sequence[Parameter]) -> dict[str, str]:
+    """What can be said before any trial."""
+    return rounding_warning(named_like_counts(parameters), "is named and bounded like a count")
+
+
+def review(spec: SearchSpec, trials: Sequence[TrialRecord]) -> dict[str, str]:
+    # Imported here, because `plan` and `status` use the rest of this package and have no time to load scipy.
+    from kubesweep_suggestion.review.checks import check_results
+
+    return review_space(spec.parameters) | check_results(spec, trials)

@@ -1,0 +1,160 @@
+"""The warnings that need results. Each speaks only on evidence, since a warning that cries wolf gets ignored."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kubesweep_api.suggestion import SearchSpec, TrialRecord
+from kubesweep_api.values import as_text
+from kubesweep_suggestion.review.cohorts import Cohort, cohort_at, loss_at, telling_steps
+from kubesweep_suggestion.review.counts import is_continuous, rounding_warning
+from kubesweep_suggestion.space.axis import Axis
+from kubesweep_suggestion.space.space import Floats, Space
+
+_MIN_TRIALS = 4
+_EDGE = 0.12
+_SURE = 2.5
+"""Standard deviations."""
+_NARROW = 0.03
+_CROWD_SHARE, _MIN_CROWD, _CROWD_SAMPLE = 0.7, 15, 300
+_MOST_INTEGERS = 40
+_MAX_NAMED = 5
+
+
+def check_results(spec: SearchSpec, trials: Sequence[TrialRecord]) -> dict[str, str]:
+    # In pbt a score belongs to a whole schedule, and gathering in one place is the purpose.
+    if spec.scheduler.forks:
+        return {}
+    space, sign = Space(spec.parameters), 1 if spec.direction == "minimize" else -1
+    trials = sorted(trials, key=lambda trial: trial.number)
+    cohorts = [cohort_at(space, trials, step, sign) for step in telling_steps(spec, trials)]
+    if min(map(len, cohorts)) < _MIN_TRIALS:
+        return {}
+    if not (cohorts := [cohort for cohort in cohorts if cohort.varies]):
+        return {
+            "NoEffect": "no parameter has an effect: every trial has the same score; check that the script reads "
+            "its parameters, and prints the objective with enough digits"
+        }
+    finished = [(loss, trial) for trial in trials if (loss := loss_at(trial, np.inf, sign)) is not None]
+    _, winner = min(finished or zip(cohorts[-1].losses, cohorts[-1].trials, strict=True), key=lambda pair: pair[0])
+    crowding = _crowding(space, trials)
+    if all(map(_is_noise, cohorts)):
+        return crowding | {
+            "WithinNoise": "differences are within the noise: the parameters explain little of how the trials differ, "
+            "so the winner may only be lucky; compare the leaders on more seeds with confirm, make the metric less "
+            "noisy, or widen the ranges"
+        }
+    rounded = rounding_warning(list(_rounded(cohorts[0])), "changes the score only from one whole number to the next")
+    return _edges(cohorts[-1], winner) | crowding | rounded | _idle(cohorts)
+
+
+def _listed(parts: Sequence[str]) -> str:
+    more = len(parts) - _MAX_NAMED
+    return ", ".join(parts[:_MAX_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _is_noise(cohort: Cohort) -> bool:
+    # With few trials for each unknown, a function that is merely intricate looks like noise too.
+    if len(cohort) < max(15, 6 * cohort.unknowns):
+        return False
+    return cohort.model.gain < max(2 + cohort.unknowns / 2, len(cohort) / 10)
+
+
+def _edges(cohort: Cohort, winner: TrialRecord) -> dict[str, str]:
+    """Being at an edge is not enough: an axis that hardly matters ends up anywhere. It must improve towards it."""
+    row = cohort.space.encode(winner.parameters)
+    found = []
+    for column, axis in enumerate(cohort.space.axes if row is not None else ()):
+        if row is None or axis.unordered or (axis.count or 3) < 3 or np.isnan(row[column]):
+            continue
+        side = round(row[column])
+        limit, inner = axis.value_at(side), _inside(axis, side)
+        at_limit, at_inner = np.nan_to_num([row, row], nan=0.5)
+        at_limit[column], at_inner[column] = axis.position_of(limit), inner
+        if isinstance(limit, str) or abs(row[column] - at_limit[column]) > _EDGE:
+            continue
+        worsening, deviation = cohort.model.difference(at_inner, at_limit)
+        if worsening > max(_SURE * deviation, 0.01):
+            value = as_text(winner.parameters[axis.name])
+            found.append(f"{axis.name}={value} ({'upper' if side else 'lower'} limit {as_text(limit)})")
+    message = (
+        f"the winner lies at the edge of its range: the score still improves at {_listed(found)}; "
+        "widen the range on that side, if the script allows it"
+    )
+    return {"WinnerAtEdge": message} if found else {}
+
+
+def _inside(axis: Axis, side: int) -> float | None:
+    """The position of a value a little way in from one end, and at least the next one."""
+    values = (axis.value_at(abs(side - depth)) for depth in np.linspace(_EDGE, 1, 23))
+    return axis.position_of(next(value for value in values if value != axis.value_at(side)))
+
+
+def _crowding(space: Space, trials: Sequence[TrialRecord]) -> dict[str, str]:
+    sample = trials[:: -(-len(trials) // _CROWD_SAMPLE)]
+    rows = np.array([row for trial in sample if (row := space.encode(trial.parameters)) is not None])
+    if len(rows) < _MIN_CROWD:
+        return {}
+    # Where most trials lie together, the median along each axis lies among them.
+    rows = np.nan_to_num(rows, nan=-1)
+    centre = np.median(rows, axis=0)
+    is_near = (np.abs(rows - centre) <= _NARROW).all(axis=1)
+    if is_near.sum() < max(_MIN_CROWD, _CROWD_SHARE * len(rows)):
+        return {}
+    place = [
+        f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={as_text(value):.40}"
+        for name, value in space.decode(centre).items()
+    ]
+    return {
+        "NarrowRegion": f"the search keeps returning to one narrow region: {is_near.mean():.0%} of the trials lie "
+        f"within {_NARROW:.0%} of each range around {_listed(place)}; stop it, or look elsewhere with algorithm "
+        "sobol or another seed, and check that the script rounds no float"
+    }
+
+
+def _rounded(cohort: Cohort) -> Iterator[str]:
+    """Floats whose whole part explains the scores far better than their exact value does."""
+    if len(cohort) < max(12, 3 * cohort.unknowns):
+        return
+    model, candidates = cohort.model, []
+    for column, axis in enumerate(cohort.space.axes):
+        if is_continuous(axis.parameter) and 2 <= axis.last - axis.first <= _MOST_INTEGERS:
+            for rounding in (np.round, np.floor, np.ceil):
+                rows = model.rows.copy()
+                rows[:, column] = _whole(cohort, axis, rounding)
+                candidates.append((axis.name, replace(model, rows=rows)))
+    # A refit is dear, so only the most promising get one.
+    promising = sorted(candidates, key=lambda candidate: -candidate[1].gain)[:3]
+    yield from dict.fromkeys(name for name, each in promising if each.fitted(25).gain > model.gain + 8)
+
+
+def _whole(cohort: Cohort, axis: Axis, rounding: np.ufunc) -> Floats:
+    values = np.array([trial.parameters.get(axis.name, axis.first) for trial in cohort.trials], dtype=float)
+    return np.array([axis.position_of(value) for value in rounding(values).clip(axis.first, axis.last)])
+
+
+def _idle(cohorts: Sequence[Cohort]) -> dict[str, str]:
+    axes = cohorts[0].space.axes
+    names = [axis.name for column, axis in enumerate(axes) if all(_is_idle(cohort, column) for cohort in cohorts)]
+    message = (
+        f"a parameter has no effect: the score does not change with {_listed(names)}; check that the script "
+        "reads it, or fix it at one value and spend the trials on the rest"
+    )
+    return {"NoEffect": message} if names else {}
+
+
+def _is_idle(cohort: Cohort, column: int) -> bool:
+    """Only where the whole range was tried, and the scores are so predictable that a small effect would show."""
+    axis, positions = cohort.space.axes[column], cohort.rows[:, column]
+    positions = positions[~np.isnan(positions)]
+    if len(positions) < max(8, 3 * cohort.unknowns) or axis.count == 1:
+        return False
+    if (
+        len(set(positions)) < (axis.count or 0)
+        if axis.unordered
+        else np.ptp(positions) < 0.7 * (1 - cohort.space.cells[column])
+    ):
+        return False
+    model = cohort.model
+    return model.error / np.sqrt(len(positions)) < 0.02 and model.without(column).gain > model.gain - 3

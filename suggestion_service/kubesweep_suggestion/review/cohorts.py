@@ -1,0 +1,83 @@
+"""Trials that have trained equally long, and so can be compared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kubesweep_api.names import TrialPhase
+from kubesweep_api.suggestion import SearchSpec, TrialRecord
+from kubesweep_suggestion.review.regression import Regression, regress
+from kubesweep_suggestion.space.space import Floats, Space
+
+MAX_SIZE = 120
+_ENOUGH = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cohort:
+    space: Space
+    trials: tuple[TrialRecord, ...]
+    rows: Floats
+    losses: Floats
+
+    def __len__(self) -> int:
+        return len(self.trials)
+
+    @property
+    def varies(self) -> bool:
+        return bool(len(self) and np.ptp(self.losses))
+
+    @property
+    def unknowns(self) -> int:
+        """How many numbers it takes to say what each axis does at all."""
+        return sum((axis.count or 2) - 1 if axis.unordered else int(axis.count != 1) for axis in self.space.axes)
+
+    @cached_property
+    def model(self) -> Regression:
+        """Of the losses as they are, or with the bad ones drawn together: whichever it predicts better."""
+        excess = (self.losses - self.losses.min()) / np.ptp(self.losses)
+        rows, typical = np.nan_to_num(self.rows, nan=0.5), np.quantile(excess[excess > 0], 0.5)
+        models = [regress(rows, self.space.unordered, targets) for targets in (excess, np.log(excess + typical))]
+        return min(models, key=lambda model: model.error)
+
+
+def loss_at(trial: TrialRecord, step: float, sign: int) -> float | None:
+    """At its first report at or past `step`. A trial that finished by itself has its last score from then on."""
+    if trial.phase is TrialPhase.FAILED or not trial.curve:
+        return None
+    if step > trial.curve[-1][0]:
+        score = trial.curve[-1][1] if trial.phase is TrialPhase.SUCCEEDED else None
+    else:
+        score = next(score for reached, score in trial.curve if reached >= step)
+    return None if score is None else sign * score
+
+
+def telling_steps(spec: SearchSpec, trials: Sequence[TrialRecord]) -> list[float]:
+    """The first step, which no selection has biased, and the furthest that enough trials reached. inf is the end."""
+    reached = sorted(
+        np.inf if trial.phase is TrialPhase.SUCCEEDED else trial.curve[-1][0]
+        for trial in trials
+        if trial.curve and trial.phase is not TrialPhase.FAILED
+    )
+    if spec.scheduler.name == "none" or not reached:
+        return [np.inf]
+    return sorted({reached[len(reached) // 10], reached[-min(_ENOUGH, len(reached))]})
+
+
+def cohort_at(space: Space, trials: Sequence[TrialRecord], step: float, sign: int) -> Cohort:
+    """A large one is cut to its first trials, which cover the space, its best, and a sample of the rest."""
+    scored = [(trial, loss) for trial in trials if (loss := loss_at(trial, step, sign)) is not None]
+    if len(scored) > MAX_SIZE:
+        best = np.argsort([loss for _, loss in scored], kind="stable")[: MAX_SIZE // 8].tolist()
+        sample = np.random.default_rng(0).choice(len(scored), MAX_SIZE, replace=False).tolist()
+        kept = list(dict.fromkeys([*range(MAX_SIZE // 4), *best, *sample]))[:MAX_SIZE]
+        scored = [scored[index] for index in sorted(kept)]
+    inside = [(trial, row, loss) for trial, loss in scored if (row := space.encode(trial.parameters)) is not None]
+    return Cohort(
+        space=space,
+        trials=tuple(trial for trial, _, _ in inside),
+        rows=np.array([row for _, row, _ in inside]).reshape(-1, len(space)),
+        losses=np.array([loss for _, _, loss in inside]),
+    )

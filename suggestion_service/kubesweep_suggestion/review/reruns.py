@@ -1,0 +1,158 @@
+"""How sure the winner is, from the leaders' reruns on shared seeds."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+from kubesweep_api.ranking import paired_reruns
+from kubesweep_api.search import Objective
+from kubesweep_api.trial import Trial
+
+SIGNIFICANCE = 0.05
+POWER = 0.8
+MAX_SEEDS = 1000
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Estimate:
+    mean: float
+    margin: float
+    """Half the width of the 95% Student interval."""
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.mean - self.margin, self.mean + self.margin
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        return f"{self.mean:.5g} (95% interval {low:.5g} to {high:.5g})"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Contender:
+    trial: str
+    scores: tuple[float, ...]
+    """One for each seed, in the same order for every contender."""
+    estimate: Estimate
+    wins: int
+    """The seeds on which no contender scored better."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PairedTest:
+    lead: Estimate
+    """By how much the winner is better than the runner-up."""
+    p_value: float
+    """Two-sided, which allows for the winner having been picked from the same scores."""
+    seeds_needed: int | None
+    """How many seeds would show a lead of this size four times in five. None if over MAX_SEEDS."""
+
+    @property
+    def settled(self) -> bool:
+        return self.p_value < SIGNIFICANCE
+
+    @property
+    def remedy(self) -> str:
+        if self.seeds_needed is None:
+            return f"even {MAX_SEEDS} seeds would not settle it, so take whichever is cheaper"
+        return f"about {self.seeds_needed} seeds (confirm.seeds) would settle it, or take whichever is cheaper"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Confirmation:
+    contenders: tuple[Contender, ...]
+    """Best first, by mean."""
+    test: PairedTest | None
+    """None when only one leader was rerun."""
+    stable: bool
+    """Whether the winner stays the same whichever one seed is left out."""
+
+    @property
+    def seeds(self) -> int:
+        return len(self.contenders[0].scores)
+
+    @property
+    def warning(self) -> str | None:
+        if self.test is None or self.test.settled:
+            return None
+        winner, runner_up = self.contenders[:2]
+        return (
+            f"the leaders' differences are within the noise: {winner.trial} does not clearly beat {runner_up.trial} "
+            f"on {self.seeds} fresh seeds (p = {self.test.p_value:.2g}); {self.test.remedy}"
+        )
+
+    def sentences(self) -> list[str]:
+        means = [f"{each.trial}: mean {each.estimate} over {self.seeds} fresh seeds." for each in self.contenders]
+        return means + self.verdict()
+
+    def verdict(self) -> list[str]:
+        if self.test is None:
+            return []
+        winner, runner_up = self.contenders[:2]
+        settled = f"That is more than noise: {self.seeds} seeds settle it."
+        holds = "holds whichever seed is left out" if self.stable else "changes if one seed is left out"
+        return [
+            f"{winner.trial} leads {runner_up.trial} by {self.test.lead}; paired t-test p = {self.test.p_value:.2g}.",
+            settled if self.test.settled else f"That is within the noise; {self.test.remedy}.",
+            f"{winner.trial} is best on {winner.wins} of {self.seeds} seeds, and the choice {holds}.",
+        ]
+
+
+def confirmation(trials: Iterable[Trial], objective: Objective) -> Confirmation | None:
+    """None until the leaders have been rerun on two seeds, the fewest that show a spread."""
+    loss = objective.loss
+    scores = {
+        leader: [run.status.objective for run in runs if run.status.objective is not None]
+        for leader, runs in paired_reruns(trials).items()
+    }
+    if min(map(len, scores.values()), default=0) < 2:
+        return None
+    order = sorted(scores, key=lambda name: loss(fmean(scores[name])))
+    losses = [[loss(score) for score in scores[name]] for name in order]
+    best_by_seed = [min(on_seed) for on_seed in zip(*losses, strict=True)]
+    leads = [[theirs - ours for ours, theirs in zip(losses[0], rival, strict=True)] for rival in losses[1:]]
+    return Confirmation(
+        contenders=tuple(
+            Contender(
+                trial=name,
+                scores=tuple(scores[name]),
+                estimate=_estimate(scores[name]),
+                wins=sum(own == best for own, best in zip(row, best_by_seed, strict=True)),
+            )
+            for name, row in zip(order, losses, strict=True)
+        ),
+        test=_paired_test(leads[0]) if leads else None,
+        stable=all(math.fsum(lead) >= max(lead) for lead in leads),
+    )
+
+
+def _estimate(values: Sequence[float]) -> Estimate:
+    margin = _student_quantile(1 - SIGNIFICANCE / 2, len(values)) * stdev(values) / math.sqrt(len(values))
+    return Estimate(mean=fmean(values), margin=margin)
+
+
+def _paired_test(leads: Sequence[float]) -> PairedTest:
+    from scipy.special import stdtr
+
+    lead, spread = _estimate(leads), stdev(leads)
+    if lead.mean <= 0:
+        return PairedTest(lead=lead, p_value=1.0, seeds_needed=None)
+    statistic = lead.mean / spread * math.sqrt(len(leads)) if spread else math.inf
+
+    def detects(seeds: int) -> bool:
+        quantiles = _student_quantile(1 - SIGNIFICANCE / 2, seeds) + _student_quantile(POWER, seeds)
+        return quantiles * spread <= lead.mean * math.sqrt(seeds)
+
+    return PairedTest(
+        lead=lead,
+        p_value=2 * float(stdtr(len(leads) - 1, -statistic)),
+        seeds_needed=next(filter(detects, range(2, MAX_SEEDS + 1)), None),
+    )
+
+
+def _student_quantile(probability: float, sample_size: int) -> float:
+    # Imported here, so that `kubesweep status` pays for scipy only when a sweep has reruns.
+    from scipy.special import stdtrit
+
+    return float(stdtrit(sample_size - 1, probability))
