@@ -12,6 +12,11 @@ class ClusterError(InputError):
         super().__init__(message)
         self.status = status
 
+    @property
+    def passing(self) -> bool:
+        """Whether to try again: the API server is restarting or busy, or a list's next page has expired."""
+        return self.status is None or self.status in (410, 429) or self.status >= 500
+
 
 class InvalidExperiment(InputError):
     """The cluster holds an Experiment whose spec cannot run."""

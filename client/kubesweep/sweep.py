@@ -22,6 +22,12 @@ class Sweep:
         return cls(experiment, tuple(sorted(trials, key=lambda trial: trial.spec.number)))
 
     @property
+    def ended(self) -> bool:
+        """Just after an edit, such as a raised budget, the status still describes the sweep before it."""
+        status, generation = self.experiment.status, self.experiment.metadata.generation
+        return status.phase.ended and status.observed_generation in (None, generation)
+
+    @property
     def best(self) -> Best | None:
         """The best trial so far, with its score, parameters and checkpoint."""
         return self.experiment.status.best
@@ -29,7 +35,7 @@ class Sweep:
     @property
     def winner(self) -> Best | None:
         """The best trial once the sweep has ended. No other trial's holdout may be shown."""
-        return self.best if self.experiment.status.phase.ended else None
+        return self.best if self.ended else None
 
     @property
     def failed(self) -> bool:

@@ -2,7 +2,7 @@
 
 import typer
 
-from kubesweep.cli import sweeps
+from kubesweep.cli import manifests, sweeps
 from kubesweep.cli.exits import ExplainingGroup
 
 app = typer.Typer(
@@ -16,5 +16,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for command in (sweeps.status, sweeps.logs, sweeps.stop, sweeps.export):
+for command in (
+    manifests.run,
+    manifests.plan,
+    manifests.read_log,
+    sweeps.status,
+    sweeps.logs,
+    sweeps.stop,
+    sweeps.export,
+    manifests.convert,
+):
     app.command()(command)

@@ -5,8 +5,8 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from kubesweep.cli.text import printable
 from kubesweep.errors import InputError
+from kubesweep.terminal.text import printable
 
 SWEEP_FAILED = 1
 BAD_INPUT = 2

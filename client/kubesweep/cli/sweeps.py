@@ -24,9 +24,9 @@ def status(
     context: ContextOption = None,
 ) -> None:
     """Show a sweep's progress, leaders and warnings."""
-    from kubesweep.cli.overview import overview, watch_until_ended
-    from kubesweep.cli.screen import open_console, styled
     from kubesweep.targets import follow, open_target
+    from kubesweep.terminal.overview import overview, watch_until_ended
+    from kubesweep.terminal.screen import open_console, styled
 
     console, opened = open_console(), open_target(target, namespace=namespace, context=context)
     try:

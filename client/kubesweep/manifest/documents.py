@@ -58,17 +58,26 @@ class Document:
             line, node = node.children[part]
         return line
 
+    def placed(self, remarks: Iterable[Mistake]) -> list[str]:
+        """Each as `file:line: field: message`, in the file's order."""
+        by_line = sorted((self.line_of(remark.path), str(remark)) for remark in remarks)
+        return [f"{self.file}:{line}: {text}" for line, text in by_line]
+
     def refusal(self, mistakes: Iterable[Mistake]) -> InputError:
-        placed = sorted((self.line_of(mistake.path), str(mistake)) for mistake in mistakes)
-        lines = [f"{self.file}:{line}: {text}" for line, text in placed[:MAX_MISTAKES_SHOWN]]
-        if len(placed) > len(lines):
-            lines.append(f"{self.file}: and {len(placed) - len(lines)} more")
+        lines = self.placed(mistakes)
+        if len(lines) > MAX_MISTAKES_SHOWN:
+            lines[MAX_MISTAKES_SHOWN:] = [f"{self.file}: and {len(lines) - MAX_MISTAKES_SHOWN} more"]
         return InputError("\n".join(lines))
 
 
 def read_documents(file: Path, *, max_mebibytes: int = MAX_MEBIBYTES) -> list[Document]:
     """Every object in the file. A `List`, as `kubectl get` prints, stands for its items."""
-    builder = _Builder(file, _read_text(file, max_mebibytes), max_mebibytes)
+    return parse_documents(_read_text(file, max_mebibytes), file, max_mebibytes=max_mebibytes)
+
+
+def parse_documents(text: str, file: Path, *, max_mebibytes: int = MAX_MEBIBYTES) -> list[Document]:
+    # kubectl ends the last line too, which shows in a block of text.
+    builder = _Builder(file, text if text.endswith("\n") else text + "\n", max_mebibytes)
     documents = []
     for root in builder.roots():
         for node in _objects_in(root):
@@ -92,14 +101,12 @@ def _read_text(file: Path, max_mebibytes: int) -> str:
             data = stream.read(max_mebibytes * 2**20 + 1)
         if len(data) > max_mebibytes * 2**20:
             raise InputError(f"{file}: larger than the limit of {max_mebibytes} MiB; move what is bulky elsewhere")
-        text = data.decode("utf-8-sig")
+        return data.decode("utf-8-sig")
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}; give the path of a manifest") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{file}:{line}: this is not UTF-8 text; save the file with the encoding UTF-8") from None
-    # kubectl ends the last line too, which shows in a block of text.
-    return text if text.endswith("\n") else text + "\n"
 
 
 class _Builder:

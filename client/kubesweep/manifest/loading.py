@@ -30,12 +30,12 @@ class Manifest:
     document: Document
 
     @contextmanager
-    def placing_mistakes(self) -> Iterator[None]:
-        """Give a file and a line to a Mistake, with a path below `spec`, that a later check raises."""
+    def placing_mistakes(self, *root: str) -> Iterator[None]:
+        """Give a file and a line to a Mistake that a later check raises, whose path starts below `root`."""
         try:
             yield
         except Mistake as mistake:
-            raise self.document.refusal([Mistake(("spec", *mistake.path), mistake.message)]) from None
+            raise self.document.refusal([Mistake((*root, *mistake.path), mistake.message)]) from None
 
 
 def load_manifest(path: str | PathLike[str]) -> Experiment:

@@ -4,13 +4,12 @@ import re
 from os import PathLike, fspath
 from pathlib import Path
 
-from kubesweep_operator.local.folder import is_run_folder
-
 from kubesweep.errors import InputError
 from kubesweep.targets.base import Target, follow
 from kubesweep.targets.exported import ExportedTarget
 from kubesweep.targets.folder import FolderTarget
 from kubesweep_api.experiment import NAME_PATTERN, Experiment
+from kubesweep_operator.local.folder import is_run_folder
 
 __all__ = ["Target", "follow", "list_experiments", "open_target"]
 

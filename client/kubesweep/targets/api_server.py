@@ -14,6 +14,7 @@ from kubernetes import client, config
 from kubesweep.errors import ClusterError
 from kubesweep_api.base import Json
 
+LOCAL_HINT = "A local run is named by its folder, as in sweeps/NAME."
 PAGE_SIZE = 1000
 _CONNECT_AND_READ_SECONDS = (5, 60)
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
@@ -27,7 +28,7 @@ class ApiServer:
         try:
             default_namespace = _log_in(settings, context)
         except (config.ConfigException, yaml.YAMLError, OSError) as error:
-            raise ClusterError(f"no cluster to ask ({error}); check KUBECONFIG and --context") from None
+            raise ClusterError(f"no cluster to ask ({error}); check KUBECONFIG and --context. {LOCAL_HINT}") from None
         # Enough to ride out a dropped connection or a 429, and soon enough over when nothing listens.
         settings.retries = urllib3.Retry(total=2, backoff_factor=0.2, raise_on_status=False)
         self.namespace = namespace or default_namespace
@@ -62,7 +63,7 @@ class ApiServer:
             data: bytes = response.read()
         except (urllib3.exceptions.HTTPError, client.ApiException) as error:
             host, cause = self._client.configuration.host, getattr(error, "reason", error)
-            raise ClusterError(f"the cluster at {host} does not answer ({cause}); check --context") from None
+            raise ClusterError(f"the cluster at {host} does not answer ({cause}). {LOCAL_HINT}") from None
         if response.status >= 400:
             raise ClusterError(f"the cluster refused: {_message_in(data)}", response.status)
         return data

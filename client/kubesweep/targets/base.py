@@ -1,14 +1,16 @@
 """What can be done with a sweep wherever it is kept."""
 
+import math
 from collections.abc import Iterator
 from time import monotonic, sleep
 from typing import Protocol
 
-from kubesweep.errors import InputError
+from kubesweep.errors import ClusterError, InputError
 from kubesweep.sweep import Sweep
 from kubesweep_api.trial import Trial
 
 POLL_SECONDS = 1.0
+MAX_OUTAGE_SECONDS = 300
 # However large the sweep, following it keeps this machine and the API server busy for at most a fifth of the time.
 _REST_PER_LOAD = 4
 
@@ -30,18 +32,30 @@ class Target(Protocol):
         """Ask for the trial to be stopped. It keeps its curve."""
 
 
-def follow(target: Target) -> Iterator[Sweep]:
-    """The sweep as it is now and after each change, until it has ended."""
-    last = None
-    while True:
+def follow(target: Target, *, timeout: float = math.inf) -> Iterator[Sweep]:
+    """The sweep as it is now and after each change, until it has ended. Raises TimeoutError after `timeout` seconds."""
+    began = answered = monotonic()
+    deadline, sweep = began + timeout, target.load()
+    rest = _rest_after(began)
+    yield sweep
+    while target.live and not sweep.ended:
+        if monotonic() >= deadline:
+            raise TimeoutError(f"{sweep.experiment.name} has not ended after {timeout:g} s")
+        sleep(min(rest, max(deadline - monotonic(), 0)))
         began = monotonic()
-        sweep = target.load()
-        if sweep != last:
-            yield sweep
-        if sweep.experiment.status.phase.ended or not target.live:
-            return
-        last = sweep
-        sleep(max(POLL_SECONDS, _REST_PER_LOAD * (monotonic() - began)))
+        try:
+            latest = target.load()
+        except ClusterError as error:
+            if not error.passing or began - answered > MAX_OUTAGE_SECONDS:
+                raise
+            continue
+        answered, rest = began, _rest_after(began)
+        if latest != sweep:
+            yield (sweep := latest)
+
+
+def _rest_after(began: float) -> float:
+    return max(POLL_SECONDS, _REST_PER_LOAD * (monotonic() - began))
 
 
 def full_trial_name(experiment: str, name_or_number: str) -> str:

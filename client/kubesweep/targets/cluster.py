@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from kubesweep.errors import ClusterError, InputError, InvalidExperiment
 from kubesweep.sweep import Sweep
-from kubesweep.targets.api_server import ApiServer
+from kubesweep.targets.api_server import LOCAL_HINT, ApiServer
 from kubesweep.targets.base import check_stoppable, full_trial_name, no_such_trial, stored_tail
 from kubesweep_api.base import Json, mistakes_in, suggest
 from kubesweep_api.experiment import Experiment
@@ -26,8 +26,22 @@ class ClusterTarget:
     name: str
     live = True
 
+    def apply(self, experiment: Experiment) -> None:
+        """Create the Experiment or edit it, as `kubectl apply --server-side` does."""
+        manifest = experiment.model_dump(mode="json", include={"api_version", "kind"})
+        manifest["metadata"] = experiment.metadata.model_dump(
+            include={"name", "labels", "annotations"}, exclude_none=True
+        )
+        manifest["spec"] = experiment.spec.model_dump(mode="json", exclude_defaults=True)
+        options = {"fieldManager": "kubesweep", "fieldValidation": "Strict", "force": "true"}
+        try:
+            self.server.patch(OURS, f"experiments/{self.name}", manifest, "application/apply-patch+yaml", **options)
+        except ClusterError as error:
+            if error.status == 404:
+                _experiments(self.server)  # Says so if what is missing is kubesweep itself.
+            raise
+
     def experiment(self) -> Experiment:
-        """The Experiment alone, which is one small request however many Trials it has."""
         try:
             return _parsed(orjson.loads(self.server.get(OURS, f"experiments/{quote(self.name, safe='')}")))
         except ClusterError as error:
@@ -35,7 +49,8 @@ class ClusterTarget:
                 raise
         names = [item["metadata"]["name"] for item in _experiments(self.server)]
         remedy = suggest(self.name, names) if names else "it has none; name another with -n"
-        raise InputError(f"there is no experiment {self.name!r} in namespace {self.server.namespace}; {remedy}")
+        problem = f"there is no experiment {self.name!r} in namespace {self.server.namespace}"
+        raise InputError(f"{problem}; {remedy}\n{LOCAL_HINT}")
 
     def load(self) -> Sweep:
         # The Experiment first: the Trials are then at least as new as a status that says that the sweep has ended.

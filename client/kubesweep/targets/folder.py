@@ -5,11 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from kubesweep_operator.local.folder import FolderError, log_path, read_folder, request_stop
-
 from kubesweep.errors import InputError
 from kubesweep.sweep import Sweep
 from kubesweep.targets.base import check_stoppable, stored_tail, trial_named
+from kubesweep_operator.local.folder import FolderError, log_path, read_folder, request_stop
 
 
 @contextmanager

@@ -8,9 +8,11 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from kubesweep.cli.screen import labelled, styled, table
-from kubesweep.cli.text import assignments, count, duration, number
+from kubesweep.results.confirmation import confirmation_of
+from kubesweep.results.holdout import without_holdout
 from kubesweep.sweep import Sweep
+from kubesweep.terminal.screen import labelled, styled, table
+from kubesweep.terminal.text import assignments, count, duration, number
 from kubesweep_api.experiment import ExperimentSpec
 from kubesweep_api.names import ExperimentPhase, TrialPhase
 from kubesweep_api.ranking import leaders
@@ -30,7 +32,7 @@ def overview(sweep: Sweep) -> Group:
         labelled("Trials", trial_counts(spec, status)),
         labelled("Spent", spending(spec, status)),
         *_best(sweep),
-        *_failures(sweep.trials),
+        *_failures(sweep),
         *(labelled("Warning", warning, "bold yellow") for warning in status.warnings),
         *trial_table("Leaders", leaders(sweep.trials, spec.objective)[:LEADERS_SHOWN], spec),
         *trial_table("Active", active[:ACTIVE_SHOWN], spec),
@@ -112,14 +114,16 @@ def _best(sweep: Sweep) -> Iterator[Text]:
         yield labelled("Holdout", f"{objective.holdout}={number(best.holdout)}")
     if best.checkpoint:
         yield labelled("Checkpoint", best.checkpoint)
+    if confirmation := confirmation_of(sweep):
+        yield labelled("Confirmed", "\n".join(confirmation.sentences()))
 
 
-def _failures(trials: Sequence[Trial]) -> Iterator[Text]:
+def _failures(sweep: Sweep) -> Iterator[Text]:
     """For each reason, how many failed and the latest example."""
-    failed = [trial for trial in trials if trial.status.phase is TrialPhase.FAILED]
+    failed = [trial for trial in sweep.trials if trial.status.phase is TrialPhase.FAILED]
     latest = {trial.status.reason: trial for trial in failed}
     for reason, amount in Counter(trial.status.reason for trial in failed).most_common():
         example = latest[reason]
         yield labelled("Failed", f"{amount:,} {reason}, such as {example.name}: {example.status.message}", "bold red")
-        if example.status.log_tail:
-            yield labelled("", "\n".join(f"| {line}" for line in example.status.log_tail.splitlines()[-5:]))
+        if tail := without_holdout(example.status.log_tail or "", sweep.experiment.spec.objective).splitlines():
+            yield labelled("", "\n".join(f"| {line}" for line in tail[-5:]))

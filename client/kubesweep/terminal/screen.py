@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from kubesweep.cli.text import printable
+from kubesweep.terminal.text import printable
 
 _UNWRAPPED = 1_000_000
 

@@ -1,0 +1,46 @@
+"""Passes a saved log through the reader that a trial's output goes through."""
+
+import json
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from kubesweep.errors import InputError
+from kubesweep_api.experiment import ExperimentSpec
+from kubesweep_api.values import canonical
+from kubesweep_operator.assignments import reading_of
+from kubesweep_sidecar.reader import read_steps
+
+_CHUNK_BYTES = 2**16
+
+
+def steps_in(log: Path, spec: ExperimentSpec) -> tuple[Iterator[str], list[str]]:
+    """A JSON line for each step, with null for NaN and the infinities, and the warnings."""
+    reading = reading_of(spec)
+    if reading.tensorboard:
+        if not log.is_dir():
+            raise InputError(f"{log} is no folder; metrics.tensorboard is set, so give the folder of the event files")
+        reading = replace(reading, tensorboard=str(log))
+    steps, warnings = read_steps(reading, _chunks(log))
+    if not any(reading.objective in metrics for _, metrics in steps):
+        warnings.setdefault(
+            "NoObjective", f"{reading.objective!r} was not read; check its name, or set metrics.patterns."
+        )
+    return (_line(step, metrics) for step, metrics in steps), list(warnings.values())
+
+
+def _chunks(log: Path) -> Iterator[bytes]:
+    try:
+        with nullcontext(sys.stdin.buffer) if log == Path("-") else log.open("rb") as stream:
+            yield from iter(partial(stream.read, _CHUNK_BYTES), b"")
+    except OSError as error:
+        raise InputError(f"{log}: {error.strerror}; give a file with a trial's output") from None
+
+
+def _line(step: float, metrics: dict[str, float]) -> str:
+    finite = {name: value if math.isfinite(value) else None for name, value in metrics.items()}
+    return json.dumps({"step": canonical(step), "metrics": finite}, ensure_ascii=False) + "\n"

@@ -1,0 +1,107 @@
+"""The commands that take a manifest: run, plan, read-log and convert."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from kubesweep.cli.exits import INTERRUPTED, SWEEP_FAILED
+from kubesweep.cli.options import ManifestArgument
+from kubesweep.errors import InputError
+from kubesweep.terminal.text import printable
+
+
+def run(
+    file: ManifestArgument,
+    folder: Annotated[
+        Path | None, Option("--dir", metavar="DIR", help="Where to keep results and logs. Default: sweeps/NAME.")
+    ] = None,
+) -> None:
+    """Run a sweep on this machine, or resume it.
+
+    Trials are processes started in the current folder. Ctrl-C stops cleanly; running it again resumes.
+    """
+    from kubesweep.local import TRIALS_CSV, folder_for, run_in
+    from kubesweep.manifest import read_manifest
+    from kubesweep.terminal.overview import overview
+    from kubesweep.terminal.planning import aim_of, worst_case
+    from kubesweep.terminal.progress import Progress
+    from kubesweep.terminal.screen import labelled, open_console, styled
+    from kubesweep_suggestion.search import outline
+
+    manifest, console = read_manifest(file), open_console()
+    experiment, spec = manifest.experiment, manifest.experiment.spec
+    folder, progress = folder_for(experiment, folder), Progress(experiment, console)
+    with manifest.placing_mistakes("spec"):
+        cost = "; ".join(worst_case(spec, outline(spec.search())))
+    console.print(styled(f"{experiment.name}: {aim_of(spec)}; {cost}", "bold"))
+    with manifest.placing_mistakes(), progress.live():
+        sweep = run_in(folder, experiment, progress)
+    console.print()
+    console.print(overview(sweep))
+    console.print()
+    console.print(labelled("Results", str(folder / TRIALS_CSV)))
+    if not sweep.ended:
+        console.print("Stopped before the end. The same command resumes it.")
+        raise typer.Exit(0 if spec.suspend else INTERRUPTED)
+    if sweep.failed:
+        raise typer.Exit(SWEEP_FAILED)
+
+
+def plan(file: ManifestArgument) -> None:
+    """Check a manifest; show its first trials, pod and cost.
+
+    Needs no cluster, and runs nothing.
+    """
+    from kubesweep.manifest import read_manifest
+    from kubesweep.terminal.planning import plan_of
+    from kubesweep.terminal.screen import open_console
+
+    manifest, console = read_manifest(file), open_console()
+    with manifest.placing_mistakes("spec"):
+        parts = list(plan_of(manifest.experiment))
+    for part in parts:
+        console.print(part)
+
+
+def read_log(
+    file: ManifestArgument,
+    log: Annotated[
+        Path,
+        Argument(
+            metavar="LOG", help="A trial's output or metrics file, - for standard input, or a TensorBoard folder."
+        ),
+    ],
+) -> None:
+    """Show what would be read from a log, one JSON line a step."""
+    from kubesweep.cli.log_reading import steps_in
+    from kubesweep.exports.destinations import print_lines
+    from kubesweep.manifest import load_manifest
+
+    lines, warnings = steps_in(log, load_manifest(file).spec)
+    print_lines(lines)
+    for warning in warnings:
+        typer.echo(printable(f"Warning: {warning}"), err=True)
+
+
+def convert(
+    files: Annotated[
+        list[Path],
+        Argument(metavar="KATIB_FILE...", help="A Katib Experiment, with its template's ConfigMap and Trials if any."),
+    ],
+) -> None:
+    """Translate a Katib Experiment.
+
+    Prints the manifest. Each change of meaning goes to standard error.
+    """
+    from kubesweep.exports.destinations import print_lines
+    from kubesweep.katib.conversion import convert_files
+    from kubesweep.manifest import to_yaml
+
+    conversion = convert_files(files)
+    print_lines(["---\n".join(map(to_yaml, conversion.manifests))])
+    for change in conversion.changes:
+        typer.echo(printable(change), err=True)
+    if conversion.obstacles:
+        raise InputError("\n".join(conversion.obstacles))

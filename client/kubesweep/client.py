@@ -1,0 +1,54 @@
+"""Starting a sweep from Python, here or in a cluster, and waiting for it."""
+
+import math
+from collections import deque
+from os import PathLike
+
+from kubesweep.errors import InputError
+from kubesweep.sweep import Sweep
+from kubesweep.targets import Target, follow, open_target
+from kubesweep.terminal.overview import watch_until_ended
+from kubesweep.terminal.screen import open_console
+from kubesweep_api.base import Mistake
+from kubesweep_api.experiment import Experiment
+
+
+def run(experiment: Experiment, folder: str | PathLike[str] | None = None, *, progress: bool = True) -> Sweep:
+    """Runs or resumes a sweep on this machine, in `sweeps/NAME` by default, as `kubesweep run` does.
+
+    Ctrl-C stops it cleanly, and then raises KeyboardInterrupt.
+    """
+    from kubesweep.local import folder_for, run_in
+    from kubesweep.terminal.progress import Progress
+
+    shown = Progress(experiment, open_console() if progress else None)
+    try:
+        with shown.live():
+            sweep = run_in(folder_for(experiment, folder), experiment, shown)
+    except Mistake as mistake:
+        raise InputError(str(mistake)) from None
+    if not (sweep.ended or experiment.spec.suspend):
+        raise KeyboardInterrupt
+    return sweep
+
+
+def submit(experiment: Experiment, *, namespace: str | None = None, context: str | None = None) -> Target:
+    """Creates the Experiment in the cluster, or edits the one of that name."""
+    from kubesweep.targets.api_server import ApiServer
+    from kubesweep.targets.cluster import ClusterTarget
+
+    server = ApiServer(namespace=namespace or experiment.metadata.namespace, context=context)
+    target = ClusterTarget(server, experiment.name)
+    target.apply(experiment)
+    return target
+
+
+def wait(target: Target, *, timeout: float = math.inf, progress: bool = True) -> Sweep:
+    """The sweep once it has ended, well or not. Raises TimeoutError after `timeout` seconds; the sweep goes on."""
+    snapshots = follow(target, timeout=timeout)
+    return watch_until_ended(snapshots, open_console()) if progress else deque(snapshots, maxlen=1).pop()
+
+
+def load(target: str | PathLike[str], *, namespace: str | None = None, context: str | None = None) -> Sweep:
+    """An experiment in the cluster, a run folder or an exported file, as it is now."""
+    return open_target(target, namespace=namespace, context=context).load()

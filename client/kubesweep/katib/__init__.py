@@ -1,0 +1,1 @@
+"""Translates Katib's v1beta1 Experiments into ours, and says where the meaning changes."""

@@ -1,0 +1,100 @@
+"""Runs a sweep on this machine."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from kubesweep.errors import InputError
+from kubesweep.exports.destinations import write_lines
+from kubesweep.exports.growing import GrowingCsv
+from kubesweep.exports.table import csv_lines
+from kubesweep.sweep import Sweep
+from kubesweep.targets.folder import FolderTarget, folder_errors
+from kubesweep_api.experiment import Experiment
+from kubesweep_api.names import ExperimentReason
+from kubesweep_api.status import ExperimentStatus
+from kubesweep_api.trial import Trial
+from kubesweep_operator.local.folder import is_run_folder
+from kubesweep_operator.local.run import Observer, run_locally
+
+TRIALS_CSV = "trials.csv"
+
+
+@dataclass(frozen=True, slots=True)
+class _Recorder:
+    table: GrowingCsv
+    observer: Observer
+
+    def notice(self, text: str) -> None:
+        self.observer.notice(text)
+
+    def trial_changed(self, trial: Trial) -> None:
+        self.table.record(trial)
+        self.observer.trial_changed(trial)
+
+    def status_changed(self, status: ExperimentStatus) -> None:
+        self.table.open()
+        self.observer.status_changed(status)
+
+
+def folder_for(experiment: Experiment, folder: str | PathLike[str] | None) -> Path:
+    return Path("sweeps", experiment.name) if folder is None else Path(folder)
+
+
+def run_in(folder: Path, experiment: Experiment, observer: Observer) -> Sweep:
+    """Runs or resumes the sweep until it ends or is interrupted. Raises InputError, and Mistake for the spec."""
+    target = FolderTarget(folder)
+
+    def earlier(name: str) -> Sequence[Trial] | None:
+        sibling = target.sibling(name)
+        return sibling.load().trials if is_run_folder(sibling.folder) else None
+
+    with folder_errors(), closing(GrowingCsv(folder / TRIALS_CSV, experiment.spec)) as table:
+        recorder = _Recorder(table, observer)
+        _run_interruptibly(
+            lambda stop: run_locally(experiment, folder, observer=recorder, earlier=earlier, interrupt=stop)
+        )
+    sweep = target.load()
+    if sweep.experiment.status.reason is ExperimentReason.INVALID_SPEC:
+        raise InputError(sweep.experiment.status.message)
+    ended = Sweep.of(sweep.experiment, (trial for trial in sweep.trials if trial.status.phase.ended))
+    # Now in order of number, and with the winner's holdout.
+    write_lines(folder / TRIALS_CSV, csv_lines(ended))
+    return sweep
+
+
+def _run_interruptibly(work: Callable[[asyncio.Event], Awaitable[object]]) -> None:
+    interrupt = asyncio.Event()
+
+    async def main() -> None:
+        if threading.current_thread() is threading.main_thread():
+            # Under nohup, a closed terminal must not stop the sweep.
+            hangup = [] if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else [signal.SIGHUP]
+            for number in (signal.SIGINT, signal.SIGTERM, *hangup):
+                asyncio.get_running_loop().add_signal_handler(number, interrupt.set)
+        await work(interrupt)
+
+    if not _has_running_loop():
+        asyncio.run(main())
+        return
+    # A notebook's own loop occupies this thread, so ours gets another.
+    with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1) as pool:
+        running = pool.submit(loop.run_until_complete, main())
+        try:
+            running.result()
+        except KeyboardInterrupt:
+            loop.call_soon_threadsafe(interrupt.set)
+            running.result()
+
+
+def _has_running_loop() -> bool:
+    try:
+        return asyncio.get_running_loop() is not None
+    except RuntimeError:
+        return False

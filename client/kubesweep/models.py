@@ -1,0 +1,28 @@
+"""The models that a manifest is built from in Python, and those that results come back in."""
+
+from kubesweep_api.experiment import Checkpoints, Experiment, ExperimentSpec, Metrics, TrialOptions
+from kubesweep_api.meta import Metadata
+from kubesweep_api.parameters import Condition, Parameter
+from kubesweep_api.search import Algorithm, Budget, Confirm, KnownResult, Objective, Scheduler, WarmStart
+from kubesweep_api.status import Best
+from kubesweep_api.trial import Trial
+
+__all__ = [
+    "Algorithm",
+    "Best",
+    "Budget",
+    "Checkpoints",
+    "Condition",
+    "Confirm",
+    "Experiment",
+    "ExperimentSpec",
+    "KnownResult",
+    "Metadata",
+    "Metrics",
+    "Objective",
+    "Parameter",
+    "Scheduler",
+    "Trial",
+    "TrialOptions",
+    "WarmStart",
+]

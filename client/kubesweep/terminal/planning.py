@@ -1,0 +1,110 @@
+"""What a sweep will do and cost, as far as the manifest tells."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from kubesweep.manifest import to_yaml
+from kubesweep.terminal.screen import labelled, styled, table
+from kubesweep.terminal.text import assignments, count, number
+from kubesweep_api.experiment import Experiment, ExperimentSpec
+from kubesweep_api.suggestion import Question, Start
+from kubesweep_api.trial import Trial
+from kubesweep_api.values import seconds
+from kubesweep_operator.kubernetes.pods import preview_pod
+from kubesweep_operator.policy.summary import spec_warnings
+from kubesweep_operator.render import gpus_for
+from kubesweep_operator.trials import new_trial
+from kubesweep_suggestion.review import review_space
+from kubesweep_suggestion.search import Outline, Search
+
+TRIALS_SHOWN = 5
+
+
+def plan_of(experiment: Experiment) -> Iterator[RenderableType]:
+    spec = experiment.spec
+    search = Search(spec.search())
+    outline = search.outline()
+    slots = min(TRIALS_SHOWN, spec.budget.trials or TRIALS_SHOWN)
+    answer = search.decide(Question(slots=slots, new_trials=spec.budget.trials or 2**31, next_number=1))
+    starts = [decision for decision in answer.decisions if isinstance(decision, Start)]
+    trials = [new_trial(experiment, index, start) for index, start in enumerate(starts, start=1)]
+    yield styled(f"{experiment.name}: {aim_of(spec)}", "bold")
+    yield labelled("Space", _space(spec, outline))
+    yield Text()
+    yield table(["First trials", "parameters"], ([t.name, assignments(t.spec.parameters, exact=True)] for t in trials))
+    if spec.warm_start.experiments:
+        yield styled(
+            f"The results of {', '.join(spec.warm_start.experiments)} are not read here, and may change these."
+        )
+    if trials:
+        yield styled(f"\nPod of {trials[0].name}", "bold")
+        yield styled(to_yaml(preview_pod(experiment, trials[0])))
+    yield from _rung_table(outline)
+    yield labelled("Worst case", "\n".join([*worst_case(spec, outline), *_gpu_cost(spec, outline, trials)]))
+    for warning in (*spec_warnings(spec), *review_space(spec.parameters).values(), *answer.warnings.values()):
+        yield labelled("Warning", warning, "bold yellow")
+
+
+def aim_of(spec: ExperimentSpec) -> str:
+    method = spec.algorithm.name + ("" if spec.scheduler.name == "none" else f" and {spec.scheduler.name}")
+    target = "" if spec.objective.target is None else f" to {number(spec.objective.target)}"
+    return f"{spec.objective.direction} {spec.objective.metric}{target} with {method}, {spec.parallelism} at a time"
+
+
+def worst_case(spec: ExperimentSpec, outline: Outline) -> Iterator[str]:
+    limits = [count(amount, noun) for amount, noun in ((outline.trials, "trial"), (outline.steps, "step")) if amount]
+    if spec.budget.duration:
+        limits.append(spec.budget.duration)
+    yield f"at most {', '.join(limits)}" if limits else "no limit but GPU time"
+    if spec.confirm is None:
+        return
+    reruns, full = _reruns(spec, outline), spec.scheduler.max_steps
+    added = (
+        f"confirm adds {reruns // spec.confirm.seeds} leaders x {spec.confirm.seeds} seeds = {reruns} full trainings"
+    )
+    if outline.trials:
+        added += f", for {count(outline.trials + reruns, 'trial')} in all"
+    search, confirmation = (outline.steps, reruns * full) if full else (outline.trials, reruns)
+    yield f"{added}: {1 + confirmation / search:.3g} times the cost of the search alone" if search else added
+
+
+def _reruns(spec: ExperimentSpec, outline: Outline) -> int:
+    return min(spec.confirm.top, outline.trials or spec.confirm.top) * spec.confirm.seeds if spec.confirm else 0
+
+
+def _gpu_cost(spec: ExperimentSpec, outline: Outline, trials: list[Trial]) -> Iterator[str]:
+    each = max((gpus_for(spec, trial) for trial in trials), default=0)
+    if not each:
+        yield "no GPU is asked for"
+        return
+    bounds = [spec.budget.gpu_hours] if spec.budget.gpu_hours else []
+    if spec.budget.duration:
+        bounds.append(seconds(spec.budget.duration) * each * spec.parallelism / 3600)
+    if spec.trial.timeout and outline.trials:
+        runs_each = max(map(len, outline.brackets), default=1) + spec.trial.retries
+        bounds.append(seconds(spec.trial.timeout) * each * (outline.trials + _reruns(spec, outline)) * runs_each / 3600)
+    total = f"at most {count(min(bounds), 'GPU-hour')}" if bounds else "GPU time has no limit; budget.gpuHours sets one"
+    yield f"{count(each * spec.parallelism, 'GPU')} at once, {number(each)} a trial; {total}"
+
+
+def _space(spec: ExperimentSpec, outline: Outline) -> str:
+    dimensions = count(sum(parameter.shape or 1 for parameter in spec.parameters), "dimension")
+    if outline.size is None or outline.size > 10**12:
+        return dimensions
+    return f"{dimensions}, {'' if outline.size_is_exact else 'at most '}{count(outline.size, 'configuration')}"
+
+
+def _rung_table(outline: Outline) -> Iterator[RenderableType]:
+    """A row for each rung, with the trials of each bracket that reach it; ? where their results decide."""
+    reaching = [
+        {rung.step: number(rung.trials) if rung.trials else "?" for rung in rungs} for rungs in outline.brackets
+    ]
+    if not reaching:
+        return
+    steps = sorted({step for bracket in reaching for step in bracket})
+    columns = [f"bracket {index}" for index in range(1, len(reaching) + 1)] if len(reaching) > 1 else ["trials"]
+    rows = ([number(step), *(bracket.get(step, "") for bracket in reaching)] for step in steps)
+    yield table(["Rung at step", *columns], rows)
+    yield Text()

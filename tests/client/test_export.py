@@ -1,0 +1,137 @@
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import fsspec
+import pytest
+
+from kubesweep import load
+from kubesweep.exports.growing import GrowingCsv
+from kubesweep_api.names import TrialPhase
+from tests.client.support import EXPORT, FIXTURES, MANIFEST, kubesweep, rows_of, sweep_over, write
+
+
+def changed_export(change):
+    content = json.loads(EXPORT.read_text())
+    change(content)
+    return write(json.dumps(content), "changed.json")
+
+
+@pytest.mark.parametrize("stored", ["export-1.json", "run-folder-1"])
+def test_what_format_1_stored_still_opens(stored):
+    target = shutil.copytree(FIXTURES, "copy") + f"/{stored}"
+    sweep = load(target)
+    assert (sweep.best.trial, sweep.best.objective, sweep.best.holdout) == ("stored-1", 0.1, 0.15)
+    assert [trial.status.curve for trial in sweep.trials] == [((1, 1), (2, 0.1)), ((1, 2), (2, 0.2)), ()]
+    assert "Best        stored-1 with loss=0.1\n" in kubesweep("status", target).stdout
+    assert "no such dataset\n" in kubesweep("logs", target, "stored-3").stdout
+
+
+def test_json_is_a_list_that_reads_back_the_same():
+    assert kubesweep("export", EXPORT, "--to", "deep/er/copy.json").exit_code == 0
+    content = json.loads(Path("deep/er/copy.json").read_text())
+    assert (content["apiVersion"], content["kind"]) == ("v1", "List")
+    assert content["metadata"]["annotations"] == {"kubesweep.dev/export-format": "1"}
+    assert [item["kind"] for item in content["items"]] == ["Experiment", "Trial", "Trial", "Trial"]
+    assert load("deep/er/copy.json") == load(EXPORT)
+
+
+def test_json_as_an_editor_saves_it_reads_the_same():
+    saved = "\ufeff" + json.dumps(json.loads(EXPORT.read_text()), indent=2).replace("\n", "\r\n")
+    assert load(write(saved, "saved.json")) == load(EXPORT)
+
+
+def test_csv():
+    rows = rows_of(kubesweep("export", EXPORT, "--format", "csv").stdout)
+    shown = ("trial", "phase", "objective", "step", "x", "accuracy", "holdout")
+    assert [[row[column] for column in shown] for row in rows] == [
+        ["stored-1", "Succeeded", "0.1", "2", "1", "0.9", "0.15"],
+        ["stored-2", "Succeeded", "0.2", "2", "2", "0.9", ""],
+        ["stored-3", "Failed", "", "", "3", "", ""],
+    ]
+
+
+@pytest.mark.parametrize("arguments", [["status"], ["export", "--format", "csv"]])
+def test_no_holdout_is_shown_before_the_end(arguments):
+    running = changed_export(lambda content: content["items"][0]["status"].update(phase="Running"))
+    assert "0.15" not in kubesweep(*arguments, running).stdout
+
+
+def test_users_text_stays_text_in_a_spreadsheet():
+    values = {"=1+1": "'=1+1", " @SUM(A1)": "' @SUM(A1)", "-2+3": "'-2+3", "\tx": "'\tx", "-1e-3": "-1e-3", -2: "-2"}
+    values |= {text: text for text in ('a,"b"\nc', "a\rb", "é学")}
+    kubesweep("run", write(sweep_over(values, "echo loss=-1")))
+    rows = rows_of(Path("sweeps/toy/trials.csv").read_bytes().decode())
+    assert {row["x"] for row in rows} == set(values.values())
+    assert {row["objective"] for row in rows} == {"-1"}
+
+
+def test_a_parameter_named_like_a_column_gets_its_own():
+    kubesweep("run", write(MANIFEST.replace("name: layers", "name: seed").replace("min: 1,", "min: 4,")))
+    row = rows_of(Path("sweeps/toy/trials.csv").read_text())[0]
+    assert row["params.seed"] == "4" != row["seed"]
+
+
+def test_a_trial_that_comes_back_has_one_row():
+    sweep = load(EXPORT)
+    first, second, _ = sweep.trials
+    table = GrowingCsv(Path("trials.csv"), sweep.experiment.spec)
+    revived = first.but(status=first.status.but(phase=TrialPhase.RUNNING))
+    for trial in (first, second, second, revived, first.but(status=first.status.but(objective=7))):
+        table.record(trial)
+    assert [row["objective"] for row in rows_of(Path("trials.csv").read_text())] == ["0.2", "7"]
+    table.close()
+
+
+def test_a_url_is_written_through_fsspec_in_the_format_of_its_suffix():
+    assert kubesweep("export", EXPORT, "--to", "memory://bucket/a*.csv", "--follow").exit_code == 0
+    assert len(rows_of(fsspec.filesystem("memory").store.pop("/bucket/a*.csv").getvalue().decode())) == 3
+
+
+def test_a_missing_extra_is_explained(monkeypatch):
+    monkeypatch.setitem(sys.modules, "fsspec", None)
+    result = kubesweep("export", EXPORT, "--to", "memory://a.json")
+    assert result.exit_code == 2
+    assert 'pip install "kubesweep[report]"' in result.stderr
+
+
+def newer(content):
+    content["metadata"]["annotations"]["kubesweep.dev/export-format"] = "2"
+    content["items"][1]["spec"] = "of another shape"
+
+
+BAD_TARGETS = {
+    "a newer format": (lambda: changed_export(newer), "has export format 2, and this reads 1; upgrade"),
+    "a damaged Trial": (lambda: changed_export(lambda c: c["items"][1]["spec"].pop("seed")), "seed: this field is"),
+    "no Experiment": (lambda: changed_export(lambda c: c["items"].pop(0)), "holds 0 Experiments"),
+    "cut short": (lambda: write(EXPORT.read_text()[:900], "cut.json"), "not an export (Invalid JSON: EOF"),
+    "deep nesting": (lambda: write("[" * 100_000, "deep.json"), "recursion limit"),
+    "a manifest": (lambda: write(MANIFEST), "not an export"),
+    "another folder": (Path.cwd, "is not the folder of a run"),
+    "nothing": (lambda: "absent.json", "does not exist"),
+    "a name, with no kubeconfig": (lambda: "toy", "no cluster to ask"),
+}
+
+
+@pytest.mark.parametrize(("make", "message"), BAD_TARGETS.values(), ids=BAD_TARGETS)
+def test_a_bad_target_exits_2(make, message):
+    result = kubesweep("status", make())
+    assert result.exit_code == 2
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["stop", EXPORT, "1"], "is only a record"),
+        (["logs", EXPORT], "an export holds no logs"),
+        (["logs", EXPORT, "../other"], "stored has no trial '../other'"),
+        (["export", EXPORT, "--to", "."], "cannot write .: Is a directory"),
+        (["export", EXPORT, "--to", "nosuchstore://a/b"], "Protocol not known"),
+    ],
+)
+def test_what_cannot_be_done_exits_2(arguments, message):
+    result = kubesweep(*arguments)
+    assert result.exit_code == 2
+    assert message in result.stderr
