@@ -1,4 +1,4 @@
-"""A stand-in for the operator and its workers, in virtual time. The tests and the benchmarks both drive a Search with it."""
+"""A stand-in for the operator and its workers, in virtual time. Tests and benchmarks drive a Search with it."""
 
 import heapq
 import math

@@ -14,6 +14,9 @@ from kubesweep_suggestion.space.space import Floats, Space
 
 _MAX_LEVELS = 5
 
+# The number and the configuration of a trial that is training.
+Pending = tuple[int, Floats]
+
 
 @dataclass(frozen=True, slots=True)
 class Result:
@@ -36,6 +39,8 @@ class Evidence:
         self.rankings: list[SortedList[Entry]] = [SortedList() for _ in self.rungs]
         """At each level, best first."""
         self.priors = 0
+        self.version = 0
+        """Changes whenever a result may have."""
         for index, prior in enumerate(priors):
             row = space.encode(prior.parameters)
             if row is not None:
@@ -44,6 +49,7 @@ class Evidence:
                 self.priors += 1
 
     def record(self, run: Run) -> None:
+        self.version += 1
         if old := self.results.pop(run.number, None):
             self.numbers.remove(old.number)
             self.crashes.discard(old.number)

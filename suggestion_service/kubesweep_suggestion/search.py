@@ -110,6 +110,10 @@ class Search:
                 f"{total - used} of {total} warm-start results lie outside this space and were left out; "
                 f"{used} inform the search. Widen the ranges to use them all."
             )
+        if question.review:
+            from kubesweep_suggestion.review import review  # Needs scipy, as the models do.
+
+            warnings |= review(self.spec, [self._records[number] for number in sorted(self._records)])
         return warnings
 
 

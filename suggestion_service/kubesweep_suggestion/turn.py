@@ -5,9 +5,9 @@ import numpy as np
 from kubesweep_api.suggestion import Decision, Question, Resume, Start, Stop
 from kubesweep_api.values import Parameters
 from kubesweep_suggestion.algorithms.base import Ask, Context
+from kubesweep_suggestion.evidence import Pending
 from kubesweep_suggestion.history import Run
 from kubesweep_suggestion.proposer import Proposer
-from kubesweep_suggestion.space.space import Floats
 
 
 class Turn:
@@ -21,12 +21,16 @@ class Turn:
         self._stopped: set[int] = set()
         self._started: list[Parameters] = []
         self._keys: set[bytes] = set()
-        self._pending: list[Floats] | None = None
+        self._launched: list[Pending] = []
         self._offer: Parameters | None = None
 
     @property
     def new_trials(self) -> int:
         return self._question.new_trials - len(self._started)
+
+    @property
+    def _next_number(self) -> int:
+        return self._question.next_number + len(self._started)
 
     @property
     def closed(self) -> bool:
@@ -41,19 +45,16 @@ class Turn:
     def rng(self, *keys: int) -> np.random.Generator:
         return np.random.default_rng([self._context.spec.algorithm.seed, *keys])
 
-    def pending(self) -> list[Floats]:
-        """The configurations under way that no model has a result for, oldest first."""
-        if self._pending is None:
-            known = self._context.evidence.results
-            runs = self._context.history.running()
-            self._pending = [run.row for run in runs if run.row is not None and run.number not in known]
-        return self._pending
+    def pending(self) -> list[Pending]:
+        """The trials under way, those of this answer last."""
+        runs = self._context.history.running()
+        return [(run.number, run.row) for run in runs if run.row is not None] + self._launched
 
     def offer(self) -> Parameters | None:
         """The configuration that the next start would take, if there can be one."""
         if self._offer is None and self.new_trials and not self.exhausted:
-            number = self._question.next_number + len(self._started)
-            ask = Ask(number=number, rng=self.rng(number), pending=self.pending(), is_new=self._is_new)
+            number = self._next_number
+            ask = Ask(number=number, rng=self.rng(number), pending=self.pending(), is_new=self.is_new)
             self._offer = self._proposer.next(ask, self._started)
             self.exhausted = self._offer is None
         return self._offer
@@ -78,7 +79,10 @@ class Turn:
         """Does nothing without a slot."""
         if self.slots and self._is_undecided(run):
             self.slots -= 1
+            self._offer = None
             self.resumed[run.number] = steps
+            if run.row is not None:
+                self._launched.append((run.number, run.row))
             self.decisions.append(Resume(trial=run.number, steps=steps))
 
     def stop(self, run: Run, message: str) -> None:
@@ -96,13 +100,13 @@ class Turn:
         space = self._context.space
         self.slots -= 1
         self._offer = None
+        if (row := space.encode(start.parameters)) is not None:
+            self._launched.append((self._next_number, row))
         self._started.append(start.parameters)
         self._keys.add(space.key(start.parameters))
-        if (row := space.encode(start.parameters)) is not None:
-            self.pending().append(row)
         self.decisions.append(start)
 
-    def _is_new(self, configuration: Parameters) -> bool:
+    def is_new(self, configuration: Parameters) -> bool:
         key = self._context.space.key(configuration)
         unseen = key not in self._context.history.tried and key not in self._keys
         return unseen and self._context.space.permits(configuration)

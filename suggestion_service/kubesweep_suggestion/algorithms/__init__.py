@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from kubesweep_suggestion.algorithms import bayesian, grid, random, sobol
+from kubesweep_suggestion.algorithms import bayesian, cmaes, grid, random, sobol, tpe
 from kubesweep_suggestion.algorithms.base import Algorithm
 
 ALGORITHMS: dict[str, type[Algorithm[Any]]] = {
     "bayesian": bayesian.Bayesian,
+    "cmaes": cmaes.Evolution,
     "grid": grid.Grid,
     "random": random.Random,
     "sobol": sobol.Sobol,
+    "tpe": tpe.TreeParzen,
 }

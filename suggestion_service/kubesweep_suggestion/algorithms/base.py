@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 from pydantic import ValidationError
@@ -11,12 +12,15 @@ from pydantic import ValidationError
 from kubesweep_api.base import Authored, Mistake, mistakes_in
 from kubesweep_api.suggestion import SearchSpec
 from kubesweep_api.values import Parameters
-from kubesweep_suggestion.evidence import Evidence
+from kubesweep_suggestion.evidence import Evidence, Pending
 from kubesweep_suggestion.history import History, Run
-from kubesweep_suggestion.space.space import Floats, Space
+from kubesweep_suggestion.space.space import Space
+
+if TYPE_CHECKING:
+    from kubesweep_suggestion.models.surrogate import Modeller
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Context:
     """One search's state, which its algorithm and scheduler read but never change."""
 
@@ -24,6 +28,13 @@ class Context:
     space: Space
     history: History
     evidence: Evidence
+
+    @cached_property
+    def modeller(self) -> "Modeller":
+        # Loading scipy takes half as long as `kubesweep plan` may, and most searches never need it.
+        from kubesweep_suggestion.models.surrogate import Modeller
+
+        return Modeller(self.space, self.evidence)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,8 +44,8 @@ class Ask:
     number: int
     rng: np.random.Generator
     """Seeded by the experiment's seed and `number`."""
-    pending: Sequence[Floats]
-    """The configurations whose result is awaited, oldest first."""
+    pending: Sequence[Pending]
+    """The trials under way, oldest first."""
     is_new: Callable[[Parameters], bool]
     """Whether a configuration meets the constraints and has not been tried."""
 

@@ -1,11 +1,16 @@
 """The first trials of a model-based search, before there is anything to model."""
 
 from collections.abc import Iterator
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
-from kubesweep_api.values import Parameters
+from kubesweep_api.values import Parameters, Positive
 from kubesweep_suggestion.algorithms.base import Ask, Context
+
+InitialPoints = Annotated[Positive, Field(le=1000)]
+"""Trials of a Latin hypercube before a model takes over."""
 
 _DESIGNS = 32
 _FEWEST_RESULTS = 3
@@ -15,14 +20,15 @@ def is_opening(context: Context, ask: Ask, size: int) -> bool:
     """Trials that are running count toward the opening, and so do a warm start's results."""
     evidence = context.evidence
     scored = max(map(len, evidence.rankings))
-    return len(evidence.results) + len(ask.pending) < size or scored < min(_FEWEST_RESULTS, size)
+    awaited = sum(number not in evidence.results for number, _ in ask.pending)
+    return len(evidence.results) + awaited < size or scored < min(_FEWEST_RESULTS, size)
 
 
 def latin_hypercube(context: Context, ask: Ask, size: int) -> Iterator[Parameters]:
     """Each run of `size` trials has one in every `size`th of each range. Of several such designs, the widest apart."""
     block, index = divmod(ask.number - 1, size)
     rng = np.random.default_rng([context.spec.algorithm.seed, block, size])
-    shape = (max(_DESIGNS * 16 // size**2, 1), size, len(context.space))
+    shape = (_DESIGNS if size <= _DESIGNS else 1, size, len(context.space))
     designs = (rng.random(shape).argsort(axis=1) + rng.random(shape)) / size
     squares = (designs**2).sum(axis=2)
     distances = squares[:, :, None] + squares[:, None] - 2 * designs @ designs.transpose(0, 2, 1)

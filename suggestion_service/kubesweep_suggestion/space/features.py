@@ -1,0 +1,38 @@
+"""Rows as points whose distances mean something, for the kernels of the models."""
+
+import numpy as np
+
+from kubesweep_suggestion.space.space import Floats, Space
+
+_MAX_COLUMNS = 16
+
+
+class Features:
+    """A range keeps its position. Any two categories are 1 apart, as the ends of a range are."""
+
+    def __init__(self, space: Space) -> None:
+        self._ranges = np.flatnonzero(~space.unordered)
+        self._corners = {c: _corners(axis.count or 1) for c, axis in enumerate(space.axes) if axis.unordered}
+        repeated = [np.full(corners.shape[1], column) for column, corners in self._corners.items()]
+        self.groups = np.concatenate([self._ranges, *repeated])
+        """The axis that each feature stands for."""
+
+    def __call__(self, rows: Floats) -> Floats:
+        """An inactive parameter sits in the middle. Its parent tells such rows from the others."""
+        ranges = rows.take(self._ranges, axis=1)
+        ranges[np.isnan(ranges)] = 0.5
+        parts = [ranges]
+        for column, corners in self._corners.items():
+            count = len(corners) - 1
+            parts.append(corners[np.fmin(rows[:, column] * count, count).astype(np.intp)])
+        return np.hstack(parts)
+
+
+def _corners(count: int) -> Floats:
+    """A point for each category, then their centre. Many categories share columns, as nearly orthogonal vectors."""
+    if count <= _MAX_COLUMNS:
+        corners = np.eye(count)
+    else:
+        corners = np.random.default_rng(0).standard_normal((count, _MAX_COLUMNS))
+        corners /= np.linalg.norm(corners, axis=1, keepdims=True)
+    return np.asarray(np.vstack([corners, corners.mean(axis=0)]) / np.sqrt(2))
