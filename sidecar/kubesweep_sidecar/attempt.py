@@ -18,10 +18,12 @@ _FILE_INTERVAL_SECONDS = 0.1
 
 
 class Attempt:
-    def __init__(self, assignment: Assignment, shared: Path) -> None:
+    def __init__(self, assignment: Assignment, shared: Path, *, handed_over: bool) -> None:
         self.assignment = assignment
         self.name = attempt_name(assignment.trial, assignment.attempt)
         self.spool = Spool(shared, self.name)
+        # Whether the launcher has been told of it. That of a single-use pod knows from its arguments.
+        self.handed_over = handed_over
         self.stop_cause: Cause | None = None
         self.exit: Exit | None = None
         self._start: Start | None = None
@@ -35,8 +37,8 @@ class Attempt:
         timeout = self.assignment.timeout_seconds
         return self._start is not None and timeout is not None and time.time() >= self._start.at + timeout
 
-    def advance(self, channel: Channel, *, launcher_gone: bool) -> bool:
-        """Read some of what is new. True if there may be more."""
+    def advance(self, channel: Channel, *, abandoned: bool) -> bool:
+        """Read some of what is new; true if there may be more. If `abandoned`, no launcher will record an exit."""
         # The record before the spool: all output is in the spool by the time the exit is in the record.
         start, exit_ = channel.record(self.name)
         if start and not self._collector:
@@ -44,7 +46,7 @@ class Attempt:
             within = self._metrics_root(channel.shared)
             self._collector = Collector(self.assignment.reading, restored=start.restored, within=within)
         more = self._collector is not None and self._read_output(self._collector)
-        if not more and (exit_ or launcher_gone):
+        if not more and (exit_ or abandoned):
             self.exit = exit_ or Exit(code=None, at=time.time(), cause=self.stop_cause)
             if self._collector:
                 self._collector.close(killed=self.exit.code is None or self.exit.code > 128)

@@ -8,8 +8,17 @@ from kubesweep_sidecar.steps import Steps, Values
 # Lightning's second bar. Once it has run, the main bar's values are new even where they have not changed.
 VALIDATION = "Validation DataLoader"
 
-_PERCENT = re.compile(r"([0-9]{1,3})% ?[|\[]")
-_EPOCH = re.compile(r"epoch\W{0,3}([0-9]{1,9})", re.IGNORECASE)
+_TQDM = re.compile(r"%\|(?<=[0-9]%\|)[^|a-z]*+\|")
+# With both streams in one, the next `print` lands on the end of the bar's line.
+_PRINT_AFTER_TQDM = re.compile(rf"{_TQDM.pattern} \S{{1,40}}+ \[[^\]]{{0,1000}}+\] *+(?=[^\s,\]])")
+_EPOCH = re.compile(r"epoch\W{0,3}([0-9]{1,9}+)(?:/[0-9]+)?", re.IGNORECASE)
+_FRACTION = re.compile(r"(?<![\w./])([0-9]{1,12})/([1-9][0-9]{0,11})(?![\w./])")
+_REDRAWS_OF_AN_EPOCH = re.compile(r"(\r(Epoch [0-9]+:)[^\r\n]*+)(?:\r\2[^\r\n]*+(?=\r\2[^\r\n]*+\r\2))++")
+
+
+def split_off_print(line: str) -> tuple[str, str] | None:
+    found = _PRINT_AFTER_TQDM.search(line)
+    return (line[: found.end()] + "\r", line[found.end() :]) if found else None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -19,9 +28,8 @@ class _Bar:
     printed: float | None
     # Tells the bars apart where steps are counted.
     epoch: str | None
-    percent: int = 0
-    shown: Values = field(default_factory=dict)
-    stale: Values = field(default_factory=dict)
+    stale: Values
+    done: float = 0
     unreported: Values = field(default_factory=dict)
     counted: bool = False
 
@@ -29,56 +37,70 @@ class _Bar:
 class Bars:
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
+        # In a bar that shows "epoch=3, acc=1", the step is set together with the values, so they are never stale.
+        self._step_as_value = f"{steps.reading.step}="
         self._bar: _Bar | None = None
+        self._shown: Values = {}
 
-    def take(self, line: str, printed: float | None, values: Values, *, redrawn: bool) -> None:
-        progress = _PERCENT.search(line) if "%" in line else None
-        if progress is None and not redrawn:
+    def shorten(self, block: str) -> str:
+        """Of an epoch's redraws, only the first and the last two can matter."""
+        return block if self._step_as_value in block else _REDRAWS_OF_AN_EPOCH.sub(r"\1", block)
+
+    def take(self, line: str, printed: float | None, values: Values) -> None:
+        tqdm = _TQDM.search(line) if "%|" in line else None
+        if tqdm or line[-1] == "\r":
+            self._take_redraw(line, printed, values, tqdm)
+        else:
             self._take_plain(printed, values)
-            return
-        percent = int(progress[1]) if progress else 100
-        label = _EPOCH.search(line, 0, progress.start() if progress else len(line))
-        epoch = label[1] if label else None
-        bar = self._bar
-        restarted = bar is not None and printed is None and epoch is None and percent < bar.percent
-        if bar is None or restarted or (bar.printed, bar.epoch) != (printed, epoch):
-            self.flush()
-            carried = bar.shown if bar and percent < 100 and (epoch or not _counts(line, self._steps)) else {}
-            bar = self._bar = _Bar(printed=printed, epoch=epoch, stale=dict(carried))
-        bar.percent, bar.shown = percent, values
-        bar.stale = {name: value for name, value in bar.stale.items() if _same(values.get(name, value), value)}
-        bar.unreported |= {name: value for name, value in values.items() if name not in bar.stale}
-        if not redrawn and percent == 100:
-            self.flush()
-            bar.counted = bar.counted and epoch is not None
+        self._shown.update(values)
 
     def note_validation(self) -> None:
         if self._bar:
             self._bar.stale = {}
 
-    def flush(self) -> None:
-        if (bar := self._bar) and bar.unreported:
-            self._steps.report(bar.printed, bar.unreported, again=bar.counted)
-            bar.counted = bar.counted or self._steps.reading.objective in bar.unreported
-            bar.unreported = {}
-
     def close(self, *, killed: bool) -> None:
-        if self._bar and (self._bar.percent == 100 or not killed):
-            self.flush()
+        if self._bar and (self._bar.done >= 1 or not killed):
+            self._flush(self._bar)
+
+    def _take_redraw(self, line: str, printed: float | None, values: Values, tqdm: re.Match[str] | None) -> None:
+        label = _EPOCH.search(line, 0, tqdm.start() if tqdm else len(line))
+        epoch = label[1] if label else None
+        done = _share_done(line, tqdm, label)
+        bar = self._bar
+        restarted = bar is not None and printed is None and epoch is None and done < bar.done
+        if bar is None or restarted or (bar.printed, bar.epoch) != (printed, epoch):
+            if bar:
+                self._flush(bar)
+            carried = self._shown if done < 1 and self._step_as_value not in line else {}
+            bar = self._bar = _Bar(printed=printed, epoch=epoch, stale=dict(carried))
+        # Lightning draws the old epoch at 0% before it names the new one.
+        bar.done = done if epoch is None else max(done, bar.done)
+        for name, value in values.items():
+            # By their text, so that NaN equals NaN.
+            if repr(bar.stale.get(name)) != repr(value):
+                bar.stale.pop(name, None)
+                bar.unreported[name] = value
+        if line[-1] == "\n" and done >= 1:
+            self._flush(bar)
+            bar.counted = bar.counted and epoch is not None
 
     def _take_plain(self, printed: float | None, values: Values) -> None:
         if bar := self._bar:
             if bar.printed == printed:
                 bar.unreported = {name: value for name, value in bar.unreported.items() if name not in values}
             else:
-                self.flush()
+                self._flush(bar)
         self._steps.report(printed, values)
 
+    def _flush(self, bar: _Bar) -> None:
+        if bar.unreported:
+            self._steps.report(bar.printed, bar.unreported, again=bar.counted)
+            bar.counted = bar.counted or self._steps.reading.objective in bar.unreported
+            bar.unreported = {}
 
-def _counts(line: str, steps: Steps) -> bool:
-    """Whether the step is set together with the values, as in one bar for the whole run: "3/9 [.., epoch=3, acc=1]"."""
-    return f"{steps.reading.step}=" in line
 
-
-def _same(one: float, other: float) -> bool:
-    return one == other or (one != one and other != other)
+def _share_done(line: str, tqdm: re.Match[str] | None, label: re.Match[str] | None) -> float:
+    if tqdm:
+        return float(re.findall("[0-9]+", line[max(0, tqdm.start() - 3) : tqdm.start()])[-1]) / 100
+    fraction = _FRACTION.search(line, label.end() if label else 0)
+    return int(fraction[1]) / int(fraction[2]) if fraction else 1

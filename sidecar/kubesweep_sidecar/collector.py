@@ -2,16 +2,19 @@
 
 import math
 from bisect import bisect_right
+from collections.abc import Sequence
 
 from kubesweep_sidecar.curve import MAX_POINTS, thin
 from kubesweep_sidecar.protocol import Point, Progress, Reading
 from kubesweep_sidecar.reader import Reader
 from kubesweep_sidecar.steps import Values
 
-_POINTS_HELD = 20 * MAX_POINTS
+_POINTS_HELD = 40 * MAX_POINTS
 
 
 class _Results:
+    keeps_every_value = False
+
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
         self.curve: list[Point] = []
@@ -24,11 +27,26 @@ class _Results:
             if math.isfinite(value):
                 self.latest[name] = value
         if (objective := values.get(self._reading.objective)) is not None:
-            while self.curve and self.curve[-1][0] >= step:
-                self.curve.pop()
-            if len(self.curve) > _POINTS_HELD + 2 * len(self._reading.rungs):
-                self.curve = self.thinned(4 * MAX_POINTS)
+            self._make_room(step)
             self.curve.append((step, objective if math.isfinite(objective) else None))
+
+    def extend(self, steps: Sequence[float], objectives: Sequence[float]) -> None:
+        self._make_room(steps[0])
+        finite = objectives if math.isfinite(sum(objectives)) else [v if math.isfinite(v) else None for v in objectives]
+        self.curve.extend(zip(steps, finite, strict=True))
+        self.add(steps[-1], {self._reading.objective: objectives[-1]})
+
+    def forget(self, name: str) -> None:
+        self.changes += 1
+        self.latest.pop(name, None)
+        if name == self._reading.objective:
+            self.curve.clear()
+
+    def _make_room(self, step: float) -> None:
+        while self.curve and self.curve[-1][0] >= step:
+            self.curve.pop()
+        if len(self.curve) > _POINTS_HELD + 2 * len(self._reading.rungs):
+            self.curve = self.thinned(2 * MAX_POINTS)
 
     def thinned(self, limit: int) -> list[Point]:
         return thin(self.curve, rungs=self._reading.rungs, minimize=self._reading.minimize, limit=limit)
@@ -74,7 +92,7 @@ class Collector:
 
     def close(self, *, killed: bool = False) -> None:
         """The trainer has exited. If a signal `killed` it, its last line may be cut short and is not trusted."""
-        self._reader.poll()
+        self._reader.poll(last=True)
         self._reader.close(killed=killed)
         self._closed = True
 

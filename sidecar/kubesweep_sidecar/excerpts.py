@@ -8,6 +8,9 @@ from kubesweep_sidecar.protocol import Reading
 MAX_TAIL = 1000
 MAX_NEAR_MISS = 200
 
+# An error's name is at the start of its line, and PyTorch's advice after it would fill the whole tail.
+_MAX_LINE = 300
+_OUT_OF_MEMORY = re.compile(r"(?:Error|Exception)\b.{0,80}out of memory|MemoryError|ResourceExhaustedError")
 _KEPT = 16 * 1024
 _DRAWN_OVER = re.compile(r"(?<![^\r\n])[^\r\n]*+\r")
 _NUMBER = re.compile(rf"(?<![\w.]){NUMBER}(?!\w)")
@@ -28,7 +31,10 @@ class Excerpts:
         # From the closest likeness to the faintest.
         likenesses = (_loosely(reading.objective), re.escape(max(reversed(_words(reading.objective)), key=len)))
         self._likenesses = [re.compile(rf"{likeness}[^\r\n0-9]{{0,40}}+[0-9]") for likeness in likenesses]
-        self._likenesses += [re.compile(likenesses[0]), re.compile(r"\.[0-9](?<=[0-9]\.[0-9])")]
+        self._likenesses.append(re.compile(likenesses[0]))
+        # Any decimal at all, unless it might be the holdout's.
+        if not reading.holdout:
+            self._likenesses.append(re.compile(r"\.[0-9](?<=[0-9]\.[0-9])"))
         self._near_miss = ""
         self._recent = ""
         self.changes = 0
@@ -50,9 +56,14 @@ class Excerpts:
         return self._hide(self._near_miss, holdout).strip()[:MAX_NEAR_MISS] or None
 
     def tail(self, holdout: float | None) -> str:
-        lines = _DRAWN_OVER.sub("", self._recent).rstrip().split("\n")[-MAX_TAIL // 10 :]
-        text = "\n".join(self._hide(line, holdout) for line in lines)
-        return text[-MAX_TAIL:]
+        lines = _DRAWN_OVER.sub("", self._recent).rstrip().split("\n")
+        shown = "\n".join(self._hide(line, holdout)[:_MAX_LINE] for line in lines[-MAX_TAIL // 10 :])[-MAX_TAIL:]
+        # torchrun and Lightning print pages of their own after the trainer's last words.
+        cause = next((line for line in reversed(lines) if _OUT_OF_MEMORY.search(line)), None)
+        if cause is None or _OUT_OF_MEMORY.search(shown):
+            return shown
+        head = self._hide(cause, holdout)[:_MAX_LINE] + "\n...\n"
+        return head + shown[len(head) - MAX_TAIL :]
 
     def _hide(self, line: str, holdout: float | None) -> str:
         if self._holdout is None:

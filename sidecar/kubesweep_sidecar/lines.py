@@ -51,6 +51,14 @@ class Lines:
         return piece[end.start() :] if end else b""
 
 
+def line_around(block: str, position: int, floor: int = 0) -> tuple[int, int]:
+    """The span of the line at `position`, with its end. It is known not to start before `floor`."""
+    start = max(block.rfind("\n", floor, position) + 1, floor)
+    start = max(block.rfind("\r", start, position) + 1, start)
+    end = block.find("\n", position) + 1 or len(block)
+    return start, block.find("\r", position, end) + 1 or end
+
+
 def _clean(data: bytes) -> str:
     text = data.decode(errors="replace")
     if "\x1b" in text:

@@ -6,6 +6,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import accumulate, compress, count
 
 from kubesweep_sidecar.pairs import NUMBER
 from kubesweep_sidecar.steps import Steps, Values
@@ -14,62 +15,70 @@ from kubesweep_sidecar.steps import Steps, Values
 MAX_PATTERN_SECONDS = 0.25
 MAX_OVERRUNS = 3
 
-_NUMBER = re.compile(rf"\s*({NUMBER})(?![.,][0-9])")
+_NUMBER = re.compile(NUMBER)
+_HEAD = re.compile(r"(?<![\w.-])-?(?:[0-9]+\.?[0-9]*)?\Z")
+_COMMA_INSIDE = re.compile(r"[-+]?[0-9]++,[0-9]")
 
 
 class Patterns:
     def __init__(self, steps: Steps) -> None:
         reading = steps.reading
-        self.step_name = reading.step or "step"
+        self._step_name = reading.step or "step"
         self._warnings = steps.warnings
         self._objective = reading.objective
-        self._names = {*steps.names, self.step_name}
+        self._names = {*steps.names, self._step_name}
         # A group's name is an identifier, so `val_loss` stands for "val/loss" too.
-        self._by_group = {"value": reading.objective, "step": self.step_name}
-        self._by_group |= {re.sub(r"\W", "_", name): name for name in self._names} | {n: n for n in self._names}
+        by_group = {"value": reading.objective, "step": self._step_name}
+        by_group |= {re.sub(r"\W", "_", name): name for name in self._names} | {n: n for n in self._names}
         self._overruns = {re.compile(pattern): 0 for pattern in reading.patterns}
+        self._named = {
+            pattern.pattern: {
+                by_group[group]: index for group, index in pattern.groupindex.items() if group in by_group
+            }
+            for pattern in self._overruns
+        }
         # The names that are left to the patterns alone.
-        self.claimed = {
-            name for pattern in self._overruns for name in self._named_groups(pattern) or [reading.objective]
+        self.claimed = {name for named in self._named.values() for name in named or [reading.objective]}
+
+    def read(self, block: str) -> dict[tuple[int, int], tuple[float | None, Values]]:
+        """The step and the values that were captured, by the span of their line."""
+        lines = block.replace("\r", "\n").split("\n")[:-1]
+        found: dict[int, Values] = {}
+        for pattern in self._overruns:
+            for index, match in self._matches(pattern, lines):
+                found.setdefault(index, {}).update(self._values(match))
+        lengths = [0, *accumulate(map(len, lines))] if found else []
+        return {
+            (lengths[index] + index, lengths[index + 1] + index + 1): (values.pop(self._step_name, None), values)
+            for index, values in found.items()
         }
 
-    def read(self, lines: list[str]) -> dict[int, Values]:
-        """What was captured, by the index of the line."""
-        found: dict[int, Values] = {}
-        for pattern, overruns in self._overruns.items():
-            if overruns == MAX_OVERRUNS:
-                continue
-            try:
-                with _time_limit():
-                    matches = [
-                        (i, list(pattern.finditer(line))) for i, line in enumerate(lines) if pattern.search(line)
-                    ]
-            except TimeoutError:
-                self._overruns[pattern] += 1
-                self._warnings["SlowPattern"] = (
-                    f"The pattern {pattern.pattern!r:.80} ran for over {MAX_PATTERN_SECONDS} s, so output was skipped; "
-                    "remove its nested or leading repeats."
-                )
-                continue
-            for index, matches_in_line in matches:
-                if values := dict(pair for match in matches_in_line for pair in self._values(match)):
-                    found.setdefault(index, {}).update(values)
-        return found
-
-    def _named_groups(self, pattern: re.Pattern[str]) -> dict[str, int]:
-        return {self._by_group[group]: i for group, i in pattern.groupindex.items() if group in self._by_group}
+    def _matches(self, pattern: re.Pattern[str], lines: list[str]) -> list[tuple[int, re.Match[str]]]:
+        if self._overruns[pattern] == MAX_OVERRUNS:
+            return []
+        try:
+            with _time_limit():
+                matching = compress(count(), map(pattern.search, lines))
+                return [(index, match) for index in matching for match in pattern.finditer(lines[index])]
+        except TimeoutError:
+            self._overruns[pattern] += 1
+            self._warnings["SlowPattern"] = (
+                f"The pattern {pattern.pattern!r:.80} ran for over {MAX_PATTERN_SECONDS} s, so output was skipped; "
+                "remove its nested or leading repeats."
+            )
+            return []
 
     def _groups(self, match: re.Match[str]) -> dict[str, int]:
         """The group that holds each name's number."""
-        pattern, named = match.re, self._named_groups(match.re)
-        if "name" in pattern.groupindex and "value" in pattern.groupindex:
-            return {match["name"]: named.pop(self._objective)} | named
+        pattern, named = match.re, self._named[match.re.pattern]
+        if named and "name" in pattern.groupindex and "value" in pattern.groupindex:
+            return {match["name"] if name == self._objective else name: group for name, group in named.items()}
         if named:
             return named
         # A second group inside the first, as in (\d+(\.\d+)?), is part of the number.
         if pattern.groups == 1 or match.start(2) < match.end(1):
             return {self._objective: 1}
-        if match[1] and _NUMBER.fullmatch(match[1]):
+        if match[1] and _NUMBER.fullmatch(match[1].strip()):
             self._warnings["AmbiguousPattern"] = (
                 f"The pattern {pattern.pattern!r:.80} captures two numbers; name them: (?P<step>..), (?P<value>..)."
             )
@@ -79,12 +88,23 @@ class Patterns:
         for name, group in self._groups(match).items():
             if name not in self._names or not match[group]:
                 continue
-            # Read from the line, not the group: (\d+\.\d+) captures 1.5 out of 1.5e-05.
-            number = _NUMBER.match(match.string, match.start(group))
-            if number is None or match.string[number.end() : match.end(group)].strip(" \t%.,;)]}"):
+            if (number := _whole_number(match, group)) is None:
                 self._warnings["UnreadableNumber"] = f"The pattern for {name!r} captured text that is no plain number."
-            elif name != self.step_name or math.isfinite(float(number[1])):
-                yield name, float(number[1])
+            elif name != self._step_name or math.isfinite(number):
+                yield name, number
+
+
+def _whole_number(match: re.Match[str], group: int) -> float | None:
+    r"""From the line rather than the group: (\d+\.\d+) captures 1.5 out of -1.5e-05."""
+    line, end = match.string, match.end(group)
+    start = end - len(match[group].lstrip())
+    if line[start - 1 : start] in "-.0123456789" and (head := _HEAD.search(line, max(0, start - 24), start)):
+        start = head.start()
+    number = _NUMBER.match(line, start)
+    if number is None or line[number.end() : end].strip(" \t%.,;)]}"):
+        return None
+    # A comma that the pattern itself does not account for, as in 1,234.
+    return None if match.end() == number.end() and _COMMA_INSIDE.match(line, start) else float(number[0])
 
 
 @contextmanager

@@ -2,11 +2,12 @@
 
 import codecs
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 
+from kubesweep_sidecar.events import EventFolder
 from kubesweep_sidecar.excerpts import Excerpts
-from kubesweep_sidecar.files import EventFolder, GrowingFile
+from kubesweep_sidecar.files import GrowingFile
 from kubesweep_sidecar.formats import format_for
 from kubesweep_sidecar.lines import Lines
 from kubesweep_sidecar.protocol import Reading
@@ -36,12 +37,16 @@ class Reader:
         for stream in (1, 2):
             self._lines[stream].skip_line()
 
-    def poll(self) -> None:
+    def poll(self, *, last: bool = False) -> None:
         if self._file:
             for chunk in self._file.read(self._start_file_over):
                 self.feed(chunk, _FILE)
         if self._events:
-            self._events.poll()
+            self._events.poll(last=last)
+        if last and (source := self._file or self._events) and not source.found:
+            self.steps.warnings.setdefault(
+                "UnreadableFile", f"Nothing was found at {source.path}; make the script write its metrics there."
+            )
 
     def close(self, *, killed: bool = False) -> None:
         for stream in (_FILE, 1, 2):
@@ -59,12 +64,14 @@ class Reader:
             self.excerpts.search(block)
 
     def _start_file_over(self) -> None:
-        self._lines.pop(_FILE, None)
+        # A script may keep only its latest result in the file, with no line end.
+        self._format.close(self._lines.pop(_FILE).rest(), killed=False)
         self._format = format_for(self.steps)
-        self.steps.start_over()
 
 
 class _EveryStep:
+    keeps_every_value = True
+
     def __init__(self, objective: str) -> None:
         self.values: dict[float, Values] = {}
         self._objective = objective
@@ -77,6 +84,16 @@ class _EveryStep:
             self._with_objective.append(step)
         self.values.setdefault(step, {}).update(values)
 
+    def extend(self, steps: Sequence[float], objectives: Sequence[float]) -> None:
+        for step, objective in zip(steps, objectives, strict=True):
+            self.add(step, {self._objective: objective})
+
+    def forget(self, name: str) -> None:
+        rest = {step: {n: v for n, v in values.items() if n != name} for step, values in self.values.items()}
+        self.values = {step: values for step, values in rest.items() if values}
+        if name == self._objective:
+            self._with_objective.clear()
+
 
 def read_steps(reading: Reading, chunks: Iterable[bytes]) -> tuple[list[tuple[float, Values]], dict[str, str]]:
     """Every step with its metrics, and the warnings.
@@ -87,7 +104,7 @@ def read_steps(reading: Reading, chunks: Iterable[bytes]) -> tuple[list[tuple[fl
     reader = Reader(reading, sink)
     warnings = reader.steps.warnings
     if reading.tensorboard:
-        reader.poll()
+        reader.poll(last=True)
     else:
         for index, chunk in enumerate(chunks):
             if index == 0 and chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

@@ -1,5 +1,6 @@
 """Gives each report its step: the printed one, or the next in a count."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from kubesweep_sidecar.protocol import Reading
@@ -8,21 +9,28 @@ Values = dict[str, float]
 
 
 class Sink(Protocol):
+    # If false, only the latest value of a metric other than the objective matters, and the rest may be passed over.
+    keeps_every_value: bool
+
     def add(self, step: float, values: Values) -> None:
         """If `values` has the objective, it replaces whatever was reported at this step or later."""
+
+    def extend(self, steps: Sequence[float], objectives: Sequence[float]) -> None:
+        """The same as adding each in turn. The steps rise strictly."""
+
+    def forget(self, name: str) -> None: ...
 
 
 class Steps:
     """Where every format delivers what it has read."""
 
     def __init__(self, reading: Reading, sink: Sink, *, restored: bool = False) -> None:
-        self.reading = reading
+        self.reading, self.sink = reading, sink
         self.names = tuple(dict.fromkeys(filter(None, (reading.objective, *reading.extra, reading.holdout))))
         self.warnings: dict[str, str] = {}
         self.has_objective = False
-        self._sink = sink
         self._count = self._first_count = reading.counted_steps if restored else 0
-        self._names_at_count: set[str] = set()
+        self._leading: set[str] = set()
         self._printed: float | None = None
         self._setbacks = 0
 
@@ -31,15 +39,32 @@ class Steps:
         if printed is None:
             step = self._counted(values, again)
         else:
-            step = printed + 1 - self.reading.first_step
+            step = printed + (1 - self.reading.first_step)
             if self.reading.objective in values:
                 self._check(printed)
         self.has_objective = self.has_objective or self.reading.objective in values
-        self._sink.add(step, values)
+        self.sink.add(step, values)
+
+    def report_run(self, printed: Sequence[float] | None, objectives: Sequence[float]) -> None:
+        """Many reports at once, straight after one by `report`. Their steps do not go back."""
+        if printed is None:
+            self.sink.extend([self._count + index for index in range(1, len(objectives) + 1)], objectives)
+            self._count += len(objectives)
+        else:
+            shifted = printed if self.reading.first_step else [step + 1 for step in printed]
+            latest = dict(zip(shifted, objectives, strict=True))
+            self.sink.extend(list(latest), list(latest.values()))
+            self._printed = printed[-1]
+
+    def retract(self, name: str) -> None:
+        """What was reported under this name has turned out to be another metric."""
+        self.sink.forget(name)
+        if name == self.reading.objective:
+            self.has_objective = False
+            self.start_over()
 
     def start_over(self) -> None:
-        """The same reports are about to come again."""
-        self._count, self._names_at_count, self._printed = self._first_count, set(), None
+        self._count, self._printed = self._first_count, None
 
     def close(self) -> None:
         if self.reading.step and self.has_objective and self._printed is None:
@@ -50,22 +75,23 @@ class Steps:
 
     def _counted(self, values: Values, again: bool) -> float:
         if self.reading.objective in values:
-            if not again:
-                self._count += 1
-                self._names_at_count = set(values)
+            self._count += not again
             return self._count
-        # Other metrics on lines of their own join the latest step, unless it has them already.
-        if self._names_at_count and self._names_at_count.isdisjoint(values):
-            self._names_at_count.update(values)
-            return self._count
-        return self._count + 1
+        # A metric on a line of its own joins the next step if it came before the first, and else the latest.
+        if self._count == self._first_count:
+            self._leading.update(values)
+        return self._count + (not self._leading.isdisjoint(values))
 
     def _check(self, printed: float) -> None:
-        if self._printed is None and printed == 0 and self.reading.first_step:
-            self.warnings["StartsAtZero"] = (
-                "The first step is 0; if the script counts from 0, set metrics.firstStep: 0."
-            )
-        if self._printed is not None and printed < self._printed:
+        if self._printed is None:
+            if self._count > self._first_count:
+                # What came before the first step, such as a sanity check, is no part of the curve.
+                self.sink.forget(self.reading.objective)
+            if printed == 0 and self.reading.first_step:
+                self.warnings["StartsAtZero"] = (
+                    "The first step is 0; if the script counts from 0, set metrics.firstStep: 0."
+                )
+        elif printed < self._printed:
             self._setbacks += 1
             # Once is a script that went back to a checkpoint.
             if self._setbacks > 1:

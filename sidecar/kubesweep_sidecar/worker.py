@@ -59,7 +59,7 @@ class Worker:
         if report := self._state.report:
             self._link.send(report)
         if (attempt := self._state.attempt) and not attempt.exit:
-            if self._settings.reuse:
+            if self._settings.reuse and attempt.handed_over:
                 self._channel.run(attempt.assignment)
             if attempt.stop_cause:
                 self._channel.stop(attempt.name, attempt.stop_cause)
@@ -83,11 +83,12 @@ class Worker:
             attempt.stop_cause = cause
             self._save_state()
             self._channel.stop(attempt.name, cause)
-        if attempt.stop_cause and not self._channel.launcher_started():
-            self._channel.bar_late_start()
-            launcher_gone = not self._channel.launcher_started()
+        if not attempt.handed_over and not attempt.stop_cause and self._channel.launcher_started():
+            attempt.handed_over = True
+            self._save_state()
+            self._channel.run(attempt.assignment)
         segment = attempt.spool.segment
-        more = attempt.advance(self._channel, launcher_gone=launcher_gone)
+        more = attempt.advance(self._channel, abandoned=launcher_gone or self._never_starts(attempt))
         if report := attempt.due_report():
             self._state.report = fit(report, attempt.assignment.reading, _MAX_REPORT_BYTES)
         # Saved before it is sent, so that a successor never reports less. Older segments are about to go.
@@ -97,6 +98,12 @@ class Worker:
             self._link.send(self._state.report)
         if not more and not attempt.exit:
             self._wait()
+
+    def _never_starts(self, attempt: Attempt) -> bool:
+        """One that is stopped while the trainer's image is still on its way ends without the launcher."""
+        if attempt.stop_cause and attempt.handed_over and not self._channel.launcher_started():
+            self._channel.bar_late_start()
+        return attempt.stop_cause is not None and not (attempt.handed_over and self._channel.launcher_started())
 
     def _reason_to_stop(self, attempt: Attempt, *, launcher_gone: bool) -> Cause | None:
         order = self._state.order
@@ -117,10 +124,8 @@ class Worker:
         if wanted and order and order.run and self._link.flush(_TICK_SECONDS):
             if state.attempt:
                 self._channel.forget(state.attempt.name)
-            state.attempt, state.idle_since = Attempt(order.run, self._channel.shared), None
+            state.attempt, state.idle_since = Attempt(order.run, self._channel.shared, handed_over=False), None
             state.begun.append(state.attempt.name)
-            self._save_state()
-            self._channel.run(order.run)
             return True
         # The wait for the trainer's image is not idleness.
         if state.idle_since is None and self._channel.launcher_started():
@@ -158,7 +163,8 @@ def _name_to_run(order: Order) -> str | None:
 def work(saved: bytes | None, save: Callable[[bytes], None]) -> None:
     settings = decode(Settings, os.environ[SETTINGS_VARIABLE])
     if saved is None:
-        attempt = Attempt(settings.assignment, Path(settings.shared_dir)) if settings.assignment else None
+        given = settings.assignment
+        attempt = Attempt(given, Path(settings.shared_dir), handed_over=True) if given else None
         saved = pickle.dumps(State(attempt=attempt, budget_ends_at=_deadline(time.monotonic(), settings.seconds_left)))
         save(saved)
     # Only ever from the supervisor's memory, never from the folder that the trainer can write to.

@@ -119,7 +119,7 @@ class Pod:
         return Assignment(
             trial=trial,
             attempt=1,
-            reading=Reading(objective="loss", **reading or {}),
+            reading=replace(Reading(objective="loss"), **reading or {}),
             folders=replace(Folders(trial=str(self.scratch(trial))), **folders or {}),
             **fields,
         )

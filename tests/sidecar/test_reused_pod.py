@@ -85,9 +85,20 @@ def test_no_attempt_runs_twice(pod, order):
 def test_an_idle_pod_ends_and_leaves_its_last_report(pod):
     pod.operator.order(run=pod.assignment())
     pod.start_sidecar(None, idle_seconds=0.3)
-    until((pod.shared / "tune-1.1.words").exists)
+    until(lambda: pod.operator.known_order)
     pod.start_launcher(None, ["echo", "loss=4"])
     assert pod.finish().progress.curve == ((1, 4),)
+
+
+def test_an_attempt_withdrawn_while_the_image_is_pulled_never_runs_and_the_pod_goes_on(pod):
+    first = pod.operator.order(run=pod.assignment())
+    pod.start_sidecar(None)
+    until(lambda: pod.operator.known_order == first)
+    pod.operator.order(run=pod.assignment("tune-2"))
+    assert pod.operator.await_exit("tune-1").started_at is None
+    pod.start_launcher(None, ["echo", "loss=4"])
+    assert pod.operator.await_exit("tune-2").progress.curve == ((1, 4),)
+    assert "tune-1" not in pod.out.read_text()
 
 
 @pytest.mark.parametrize(("number", "ending"), [(signal.SIGTERM, (143, "signal")), (signal.SIGKILL, (None, None))])

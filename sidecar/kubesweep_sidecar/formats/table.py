@@ -12,6 +12,8 @@ _CELL = re.compile(rf"(?:tensor\(|np\.float\d+\()?({NUMBER})(?:%|\)|, [a-z].*\))
 
 class Table:
     def __init__(self, steps: Steps) -> None:
+        # A logger that adds a column writes the whole table again, and so it is read again.
+        steps.start_over()
         self._steps = steps
         self._delimiter = ","
         self._header: list[str] = []

@@ -12,8 +12,8 @@ from tensorboardX.record_writer import masked_crc32c
 from kubesweep_sidecar.steps import Values
 
 # A record is its length, that length's checksum, an Event, and the Event's checksum.
-_HEADER = struct.Struct("<QI")
-_FOOTER_BYTES = 4
+_HEADER_BYTES = 12
+_CHECKSUM_BYTES = 4
 # Larger records are images, graphs and the like.
 _MAX_SCALAR_BYTES = 64 * 1024
 # By TensorFlow's DataType: float and double.
@@ -26,18 +26,20 @@ def read_events(file: BinaryIO, size: int, tags: dict[str, str]) -> Iterator[tup
     `tags` maps a tag to the name to report it by. Raises ValueError where the file is damaged.
     """
     wanted = [tag.encode() for tag in tags]
-    while len(header := file.read(_HEADER.size)) == _HEADER.size:
-        length, checksum = _HEADER.unpack(header)
-        end = file.tell() + length + _FOOTER_BYTES
-        record = file.read(length) if length <= _MAX_SCALAR_BYTES else b""
-        relevant = any(tag in record for tag in wanted)
-        # The checksum is slow, so it is checked only where a wrong length would not show at the next record.
-        if (end > size or not record) and masked_crc32c(header[:8]) != checksum:
-            raise ValueError("a record's length has the wrong checksum")
+    while len(header := file.read(_HEADER_BYTES)) == _HEADER_BYTES:
+        end = file.tell() + int.from_bytes(_checked(header), "little") + _CHECKSUM_BYTES
         if end > size:
             return
+        record = file.read(end - file.tell()) if end - file.tell() <= _MAX_SCALAR_BYTES else b""
         file.seek(end)
-        yield (end, *_decode(record, tags)) if relevant else (end, 0, 0, {})
+        yield (end, *_decode(_checked(record), tags)) if any(tag in record for tag in wanted) else (end, 0, 0, {})
+
+
+def _checked(data: bytes) -> bytes:
+    content = data[:-_CHECKSUM_BYTES]
+    if masked_crc32c(content) != int.from_bytes(data[-_CHECKSUM_BYTES:], "little"):
+        raise ValueError("a record is damaged")
+    return content
 
 
 def _decode(record: bytes, tags: dict[str, str]) -> tuple[float, int, Values]:

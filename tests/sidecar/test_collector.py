@@ -1,0 +1,86 @@
+import pickle
+
+import pytest
+
+from kubesweep_sidecar.collector import Collector
+from kubesweep_sidecar.protocol import Reading
+
+
+def collect(log, objective="loss", *, restored=False, killed=False, **settings):
+    collector = Collector(Reading(objective=objective, **settings), restored=restored)
+    collector.feed(log.encode())
+    collector.close(killed=killed)
+    return collector.progress()
+
+
+def test_a_value_that_is_not_finite_is_a_gap_in_the_curve_and_no_extra_metric():
+    progress = collect("loss=0.1 acc=1\nloss=inf acc=2\nloss=nan acc=nan\n", extra=("acc",))
+    assert (progress.curve, progress.metrics) == (((1, 0.1), (2, None), (3, None)), {"acc": 2})
+
+
+@pytest.mark.parametrize(("restored", "step"), [(True, 10), (False, 1)])
+def test_the_count_goes_on_only_from_a_checkpoint(restored, step):
+    assert collect("loss=1\n", restored=restored, counted_steps=9).curve == ((step, 1),)
+
+
+def test_the_two_streams_keep_their_own_unfinished_lines():
+    collector = Collector(Reading(objective="loss"))
+    for chunk, stream in [(b"loss=0.1", 1), (b"9 warnings\n", 2), (b"2\n", 1)]:
+        collector.feed(chunk, stream)
+    assert collector.progress().curve == ((1, 0.12),)
+
+
+def test_lost_output_joins_no_two_lines():
+    collector = Collector(Reading(objective="loss"))
+    collector.feed(b"loss=0.")
+    collector.skip()
+    collector.feed(b"loss=7\nloss=2\n")
+    assert collector.progress().curve == ((1, 2),)
+
+
+def test_a_killed_trainer_s_half_finished_epoch_is_no_result():
+    assert collect("\rEpoch 1: 100%|##| 2/2 [loss=5]\rEpoch 2:  50%|# | 1/2 [loss=1]", killed=True).curve == ((1, 5),)
+
+
+def test_a_rung_is_passed_by_the_first_report_at_or_past_it():
+    collector = Collector(Reading(objective="loss", step="step", rungs=(100, 300)))
+    passed, revisions = [], []
+    for line in (b"step=60 loss=1\n", b"step=110\n", b"step=120 loss=1\n"):
+        collector.feed(line)
+        passed.append(collector.rungs_passed)
+        revisions.append(collector.revision)
+    assert passed == [0, 0, 1]
+    assert revisions[0] == revisions[1] < revisions[2]
+
+
+def test_a_million_points_stay_small_and_keep_what_decides():
+    collector = Collector(Reading(objective="loss", rungs=(1000, 500_001)))
+    collector.feed(b"loss=5\n" * 776 + b"loss=2\n" + b"loss=5\n" * 700_000 + b"loss=1\n" + b"loss=4\n" * 299_222)
+    curve = collector.progress().curve
+    assert {(777, 2), (1000, 5), (500_001, 5), (700_778, 1), (1_000_000, 4)} <= set(curve)
+    assert 90 <= len(curve) <= 100
+    assert len(pickle.dumps(collector)) < 500_000
+
+
+def test_the_near_miss_is_the_closest_line():
+    log = "lr 0.1\nTrain Loss 0.9\nVal Loss 0.7\nTrain Loss 0.8\n"
+    assert collect(log, "val_loss").near_miss == "Val Loss 0.7"
+    assert collect(log + "val_loss=1\n", "val_loss").near_miss is None
+
+
+def test_the_holdout_is_recorded_and_shown_nowhere():
+    progress = collect("Val Loss 0.7 test_loss=0.123\nso 0.123 it is\n", "val_loss", holdout="test_loss")
+    assert (progress.holdout, progress.curve) == (0.123, ())
+    assert progress.tail == "Val Loss *** test_loss=***\nso *** it is"
+    assert progress.near_miss == "Val Loss *** test_loss=***"
+
+
+def test_the_tail_is_what_a_terminal_would_show():
+    tail = collect("old\n" * 5000 + "10%\r20%\r\x1b[31mValueError\x1b[0m: no").tail
+    assert (len(tail) <= 1000, tail[-18:]) == (True, "old\nValueError: no")
+
+
+@pytest.mark.parametrize("after", [" Try this." * 200, "\nChildFailedError: rank 0" * 200], ids=["advice", "torchrun"])
+def test_the_tail_keeps_an_out_of_memory_error(after):
+    tail = collect(f"torch.OutOfMemoryError: CUDA out of memory.{after}\n").tail
+    assert (len(tail) <= 1000, tail[:42]) == (True, "torch.OutOfMemoryError: CUDA out of memory")

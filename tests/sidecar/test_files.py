@@ -1,0 +1,126 @@
+"""`metrics.file` and `metrics.tensorboard`, while they are being written."""
+
+import os
+import struct
+
+import pytest
+from tensorboardX.proto.event_pb2 import Event
+from tensorboardX.record_writer import masked_crc32c
+
+from kubesweep_sidecar.collector import Collector
+from kubesweep_sidecar.protocol import Reading
+
+
+def curves_while_writing(path, contents, **settings):
+    """The curve after each new content of the file, and at the end."""
+    collector = Collector(Reading(objective="loss", file=str(path), **settings))
+    curves = []
+    for content in contents:
+        path.write_bytes(content.encode())
+        collector.poll()
+        curves.append(dict(collector.progress().curve))
+    collector.close()
+    return [*curves, dict(collector.progress().curve)]
+
+
+TABLES = {
+    "plain": "epoch,loss\n1,0.5\n2,0.25\n",
+    "saved by a spreadsheet": '\ufeff"epoch";"loss"\r\n1;"0.5"\r\n2;0.25',
+    "tabs and a comment": "# run 1\nepoch\tloss\n1\t0.5\n\n2\t0.25\n",
+    "padded": "  epoch,   loss\n      1,    0.5\n      2,   0.25\n",
+    "empty cells": "epoch,loss,lr\n1,,3\n,0.5,\n2,NA,3\n2,0.25,\n",
+    "a quoted comma and a tensor": 'note,epoch,loss\n"a,b",1,0.5\n,2,"tensor(0.25, device=0)"\n',
+    "a second header": "epoch,loss\n1,0.5\nloss,epoch\n0.25,2\n",
+}
+
+
+@pytest.mark.parametrize("table", TABLES.values(), ids=TABLES)
+def test_a_table_as_people_save_it(tmp_path, table):
+    assert curves_while_writing(tmp_path / "log.CSV", [table], step="epoch")[-1] == {1: 0.5, 2: 0.25}
+
+
+@pytest.mark.parametrize(
+    ("table", "kind"), [("a;loss\n1;0,93\n", "UnreadableNumber"), ("a,loss\n1,0,93\n", "RaggedRow")]
+)
+def test_a_decimal_comma_is_never_misread(tmp_path, table, kind):
+    (tmp_path / "m.csv").write_text(table)
+    collector = Collector(Reading(objective="loss", file=str(tmp_path / "m.csv")))
+    collector.close()
+    assert (collector.progress().curve, list(collector.progress().warnings)) == ((), [kind])
+
+
+def test_half_a_row_waits_for_the_rest(tmp_path):
+    assert curves_while_writing(tmp_path / "m.jsonl", ['{"loss": 0.2', '{"loss": 0.25}\n']) == [
+        {},
+        {1: 0.25},
+        {1: 0.25},
+    ]
+
+
+def test_a_table_written_again_with_a_new_column_counts_once(tmp_path):
+    contents = ["loss\n5\n4\n", "", "acc,loss\n,5\n,4\n1,3\n"]
+    assert curves_while_writing(tmp_path / "m.csv", contents)[1:3] == [{1: 5, 2: 4}, {1: 5, 2: 4, 3: 3}]
+
+
+def test_a_file_that_holds_only_the_latest_result(tmp_path):
+    assert curves_while_writing(tmp_path / "m.json", ['{"loss": 5}', '{"loss": 4}'])[-1] == {1: 5, 2: 4}
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, os.mkdir, lambda _: None], ids=["pipe", "folder", "missing"])
+def test_what_is_no_file_is_named(tmp_path, make):
+    make(tmp_path / "m")
+    collector = Collector(Reading(objective="loss", file=str(tmp_path / "m")))
+    collector.close()
+    assert str(tmp_path / "m") in collector.progress().warnings["UnreadableFile"]
+
+
+def record(step, tag, **value):
+    event = Event(step=step, wall_time=step, summary={"value": [{"tag": tag, **value}]}).SerializeToString()
+    length = struct.pack("<Q", len(event))
+    return length + struct.pack("<I", masked_crc32c(length)) + event + struct.pack("<I", masked_crc32c(event))
+
+
+def append(folder, data):
+    folder.mkdir(exist_ok=True)
+    with (folder / "events.out.tfevents.1.host").open("ab") as file:
+        file.write(data)
+
+
+def test_events_are_read_as_they_arrive(tmp_path):
+    collector = Collector(Reading(objective="loss", tensorboard=str(tmp_path)))
+    image = record(10, "loss", image={"encoded_image_string": bytes(70_000)})
+    tensor = record(20, "loss", tensor={"dtype": 1, "tensor_content": struct.pack("<f", 0.2)})
+    append(
+        tmp_path, record(10, "loss", simple_value=0.1) + record(10, "val_loss", simple_value=9) + image + tensor[:20]
+    )
+    collector.poll()
+    assert collector.progress().curve == ((10, 0.1),)
+    append(tmp_path, tensor[20:])
+    collector.poll()
+    assert (collector.progress().curve, collector.progress().warnings) == (((10, 0.1), (20, 0.2)), {})
+
+
+def test_an_epoch_that_is_logged_after_its_metric_still_counts_for_it(tmp_path):
+    collector = Collector(Reading(objective="loss", step="epoch", tensorboard=str(tmp_path)))
+    for step, tag, value in [(50, "loss", 5), (50, "epoch", 1), (100, "loss", 4), (100, "epoch", 2)]:
+        append(tmp_path, record(step, tag, simple_value=value))
+        collector.poll()
+    assert collector.progress().curve == ((1, 5), (2, 4))
+
+
+@pytest.mark.parametrize(
+    ("objective", "curve", "warnings"), [("validation/loss", ((1, 2),), []), ("loss", (), ["AmbiguousName"])]
+)
+def test_one_tag_in_two_folders(tmp_path, objective, curve, warnings):
+    append(tmp_path / "train", record(1, "loss", simple_value=1))
+    append(tmp_path / "validation", record(1, "loss", simple_value=2))
+    collector = Collector(Reading(objective=objective, tensorboard=str(tmp_path)))
+    collector.close()
+    assert (collector.progress().curve, list(collector.progress().warnings)) == (curve, warnings)
+
+
+def test_a_damaged_event_file_keeps_what_came_before(tmp_path):
+    append(tmp_path, record(1, "loss", simple_value=1) + b"\xff" * 40)
+    collector = Collector(Reading(objective="loss", tensorboard=str(tmp_path)))
+    collector.close()
+    assert (collector.progress().curve, list(collector.progress().warnings)) == (((1, 1),), ["UnreadableFile"])
