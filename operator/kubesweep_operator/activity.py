@@ -12,6 +12,7 @@ def describe(books: Books, obstacles: Iterable[str | None]) -> str:
     limit = books.spec.budget.trials
     parts = [
         f"{phases[TrialPhase.RUNNING]} running",
+        f"{phases[TrialPhase.PENDING]} pending" if phases[TrialPhase.PENDING] else "",
         f"{phases[TrialPhase.PAUSED]} paused" if phases[TrialPhase.PAUSED] else "",
         f"{finished} of {limit} finished" if limit and not ledger.reruns else f"{finished} finished",
     ]

@@ -65,6 +65,10 @@ class Worker:
     settled: bool = True
     # Whether a report of exit 0 is enough, which it is not while other nodes may yet fail.
     alone: bool = True
+    # Whether some of its nodes hold GPUs while others wait for theirs.
+    half_placed: bool = False
+    # Without a sidecar it can be stopped only by force.
+    takes_orders: bool = True
     # Whether it still holds, or may come to hold, resources.
     alive: bool = True
     # Whether other containers would keep it alive after the trainer's exit.
@@ -110,7 +114,7 @@ class Backend(Protocol):
 
     async def delete_worker(self, worker: Worker) -> None: ...
 
-    async def discard_checkpoints(self, experiment: Experiment, folders: Sequence[str]) -> None:
-        """Returns when they are gone. May raise `Blocked`."""
+    async def discard_checkpoints(self, experiment: Experiment, trial: Trial, folders: Sequence[str]) -> None:
+        """Returns when they are gone. `trial` is one of those that wrote them. May raise `Blocked`."""
 
     def announce(self, reason: str, message: str, *, warning: bool = False) -> None: ...

@@ -118,11 +118,12 @@ class Dispatcher:
 
     async def _stop(self, worker: Worker, number: int, attempt: Attempt) -> None:
         self._send(worker.name, _QUIT if worker.trial else _IDLE)
-        heard = self._books.fleet.report_on(worker.name, number, attempt.number) is not None
-        if not heard and (worker.trial is None or worker.trainer_started_at is None):
+        fleet = self._books.fleet
+        heard = fleet.report_on(worker.name, number, attempt.number) is not None
+        if not fleet.has_started(worker.name) or (worker.trial is None and not heard):
             # It may be starting this very moment; only its end proves that it does not train.
             await self._delete(worker)
-        elif self._is_disobeying(worker, attempt.number):
+        elif not (heard and worker.takes_orders) or self._is_disobeying(worker, attempt.number):
             await self._end(worker)
 
     async def _dismiss(self, worker: Worker) -> None:
@@ -131,7 +132,7 @@ class Dispatcher:
             self._books.fleet.dismissed.add(worker.name)
             self._charge_idle_time(worker)
         orphaned = worker.trial is not None and worker.trial not in self._books.ledger.trials
-        if orphaned or (worker.held_since is None and worker.trainer_started_at is None):
+        if orphaned or not self._books.fleet.has_started(worker.name):
             await self._delete(worker)
         elif (worker.ending and worker.has_companions) or self._is_disobeying(worker, "dismissal"):
             await self._end(worker)

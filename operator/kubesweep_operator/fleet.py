@@ -60,6 +60,11 @@ class Fleet:
         report = self._reports.get(worker)
         return report if report and (trial_number(report.trial), report.attempt) == (trial, attempt) else None
 
+    def has_started(self, name: str) -> bool:
+        """Whether the worker has run a trainer. Its sidecar may say so before the kubelet does."""
+        worker, report = self.workers.get(name), self._reports.get(name)
+        return bool((worker and worker.trainer_started_at) or (report and report.started_at))
+
     def forget(self, name: str) -> None:
         for facts in (self.workers, self._reports, self.free_since):
             facts.pop(name, None)

@@ -31,8 +31,9 @@ class Janitor:
             self._finish(*self._round)
         if self._round is None and self.warning is None and (numbers := self._unwanted(last_call)):
             books = self._books
-            folders = [f"{books.layout.checkpoints}/{books.ledger.trials[number].name}" for number in numbers]
-            task = asyncio.create_task(self._backend.discard_checkpoints(books.experiment, folders))
+            owners = [books.ledger.trials[number] for number in numbers]
+            folders = [f"{books.layout.checkpoints}/{trial.name}" for trial in owners]
+            task = asyncio.create_task(self._backend.discard_checkpoints(books.experiment, owners[0], folders))
             task.add_done_callback(lambda _: self._wake())
             self._round = numbers, task
 

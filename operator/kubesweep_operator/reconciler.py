@@ -7,7 +7,6 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from kubesweep_api.experiment import Experiment
-from kubesweep_api.names import ExperimentReason
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_operator.backend import Backend, Unavailable, Worker
 from kubesweep_operator.books import Books
@@ -58,6 +57,10 @@ class Reconciler:
         self._steering: Steering | None = None
 
     @property
+    def snapshot(self) -> Experiment:
+        return self._experiment.but(status=self.status)
+
+    @property
     def at_rest(self) -> bool:
         """Whether the sweep has ended, for this generation of its spec, and the store says so."""
         stored = self._publisher.stored
@@ -72,10 +75,10 @@ class Reconciler:
         self._experiment, self._rejection = experiment, None
         self.woken.set()
 
-    def reject_edit(self, generation: int, message: str) -> None:
+    def reject_edit(self, generation: int, verdict: Verdict) -> None:
         """What runs is seen through under the last spec that was valid. Nothing new starts."""
         self._experiment = self._experiment.but(metadata=self._experiment.metadata.but(generation=generation))
-        self._rejection = Verdict(ExperimentReason.INVALID_SPEC, message)
+        self._rejection = verdict
         self.woken.set()
 
     def interrupt(self) -> None:

@@ -27,7 +27,7 @@ class Relay:
         self._send_if_due()
 
     def finish(self, record: Exit | None) -> Report:
-        self._collector.close()
+        self._collector.close(killed=record is not None and (record.code or 0) > 128)
         return self._send(record)
 
     def _send_if_due(self) -> None:
@@ -41,7 +41,7 @@ class Relay:
         report = Report(
             trial=self._assignment.trial,
             attempt=self._assignment.attempt,
-            sequence=time.time_ns(),
+            sequence=time.time_ns() // 1000,
             started_at=self._started_at,
             restored=self._restored,
             progress=self._collector.progress(),

@@ -1,7 +1,7 @@
 """Hands the experiment's slots to queued trials, and takes them back when the spec no longer allows them."""
 
 from kubesweep_api.names import TrialReason
-from kubesweep_api.trial import Attempt, Trial
+from kubesweep_api.trial import Trial
 from kubesweep_operator import trials
 from kubesweep_operator.backend import Worker
 from kubesweep_operator.books import Books
@@ -51,7 +51,7 @@ def withdraw_unstarted(books: Books, *, allowed: int, why: str) -> None:
     excess = len(wanted) - allowed
     for number, attempt in reversed(wanted):
         outdated = attempt.revision != books.revision
-        if (outdated or excess > 0) and not _has_started(books, number, attempt):
+        if (outdated or excess > 0) and not books.fleet.has_started(attempt.worker):
             ledger.put(trials.withdraw(ledger.trials[number], "the template changed" if outdated else why), Save.NOW)
             excess -= 1
 
@@ -62,17 +62,12 @@ def withdraw_all(books: Books, why: str) -> None:
             books.ledger.put(trials.withdraw(books.ledger.trials[number], why), Save.NOW)
 
 
-def _has_started(books: Books, number: int, attempt: Attempt) -> bool:
-    worker = books.fleet.workers.get(attempt.worker)
-    heard = books.fleet.report_on(attempt.worker, number, attempt.number) is not None
-    return heard or (worker is not None and worker.trainer_started_at is not None)
-
-
 def _is_placing_nodes(books: Books) -> bool:
     """Multi-node trials are placed one at a time, or two might each hold half of what both need."""
-    return books.spec.trial.nodes > 1 and any(
-        not _has_started(books, number, attempt) for number, attempt in books.ledger.open.items()
-    )
+    if books.spec.trial.nodes == 1:
+        return False
+    workers = (books.fleet.workers.get(attempt.worker) for attempt in books.ledger.open.values())
+    return any(worker is None or worker.held_since is None or worker.half_placed for worker in workers)
 
 
 def _has_cooled_off(books: Books, trial: Trial) -> bool:

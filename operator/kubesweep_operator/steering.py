@@ -198,7 +198,7 @@ class Steering:
         slow = self._consultant.thinking and books.timers.has_lasted("thinking", 2)
         outage = self._consultant.outage.problem
         obstacles = (
-            verdict and f"ending: {verdict.message}",
+            f"ending: {verdict.message}" if verdict else None,
             "interrupted; run it again to resume" if interrupted else None,
             "suspended; set suspend to false to resume" if books.spec.suspend else None,
             self._dispatcher.blocked.problem,

@@ -20,6 +20,7 @@ from kubesweep_sidecar.protocol import Report
 SETTLING_SECONDS = 30
 # A pod on a lost node stays terminating for ever.
 OVERDUE_SECONDS = 30
+PLACEMENT_SECONDS = 20
 # The worker enforces trial.timeout itself; this much later, we do.
 TIMEOUT_SLACK_SECONDS = 2
 
@@ -48,10 +49,14 @@ def _adopt_unrecorded(books: Books, news: set[str]) -> None:
     for name in news:
         worker = books.fleet.workers.get(name)
         trial = books.ledger.trials.get(worker.trial) if worker and worker.trial else None
-        if worker and trial and not trial.status.attempts and trial.status.phase.active:
+        if worker and trial and trial.status.phase.active and _is_first_worker(books, trial, name):
             began = min(worker.held_since or books.now, books.now)
             trial = trials.open_attempt(trial, books.spec, worker=name, revision=worker.revision, now=began)
             books.ledger.put(trial, Save.WITH_THE_NEXT)
+
+
+def _is_first_worker(books: Books, trial: Trial, name: str) -> bool:
+    return not trial.status.attempts and name == trials.worker_name(books.experiment, trial)
 
 
 def _track_absent(books: Books, trial: Trial, attempt: Attempt) -> None:
@@ -67,6 +72,11 @@ def _give_up_if_overdue(books: Books, worker: Worker) -> Worker:
     if worker.leaves_at and not worker.gone and books.timers.reached(worker.leaves_at, OVERDUE_SECONDS):
         books.fleet.observe_deletion(worker, books.now)
         return books.fleet.workers[worker.name]
+    # Another sweep may hold the other half. The waits differ, so that one of the two lets go first.
+    patience = PLACEMENT_SECONDS * (1 + trials.derive_seed(worker.uid) / 2**31) if worker.half_placed else None
+    if patience and books.timers.has_lasted(("placing", worker.name), patience):
+        message = f"it gave back the nodes that it held while {worker.waiting_for}"
+        return replace(worker, ending=Ending(at=books.now, reason=TrialReason.NOT_STARTED, message=message))
     return worker
 
 
@@ -87,7 +97,7 @@ def _note_progress(books: Books, before: Trial, worker: Worker, report: Report |
         trial = trials.with_status(trial, start_time=trial.status.start_time or started_at)
     save = Save.WITH_THE_NEXT
     if trial.status.phase is TrialPhase.PENDING and attempt.reason is None:
-        if trainer_start:
+        if trainer_start and not worker.half_placed:
             folder = checkpoint_folder(books.layout.recorded_checkpoints, trial.name, attempt.number)
             trial, save = mark_running(trial, folder if books.spec.checkpoints else None), Save.SOON
         elif worker.waiting_for and worker.waiting_for != trial.status.message:

@@ -16,7 +16,7 @@ from kubesweep_operator.assignments import assignment_for
 from kubesweep_operator.backend import Layout
 from kubesweep_operator.kubernetes.settings import TOKEN_AUDIENCE, SidecarSettings
 from kubesweep_operator.reconciler import utc_now
-from kubesweep_operator.render import add_environment, escape, render_template, revision_of
+from kubesweep_operator.render import add_environment, escape, render_template, revision_of, standalone_template
 from kubesweep_operator.rendezvous import join_group
 from kubesweep_sidecar import pod as sidecar
 from kubesweep_sidecar.protocol import Assignment
@@ -27,6 +27,7 @@ WORKER_LABEL = f"{GROUP}/worker"
 RANK_LABEL = f"{GROUP}/rank"
 REVISION_ANNOTATION = f"{GROUP}/revision"
 NODES_ANNOTATION = f"{GROUP}/nodes"
+DEADLINE_ANNOTATION = f"{GROUP}/deadline"
 TRAINER_ANNOTATION = "kubectl.kubernetes.io/default-container"
 
 CHECKPOINT_MOUNT = "/kubesweep-checkpoints"
@@ -63,8 +64,12 @@ def owned_by(experiment: Experiment) -> Json:
     return {"labels": trials.labels_of(experiment), "ownerReferences": [owner | {"controller": True}]}
 
 
+def pod_name(worker: str, rank: int) -> str:
+    return f"{worker}-{rank}" if rank else worker
+
+
 def build_pods(plan: Blueprint) -> list[Json]:
-    """One pod for each node, rank 0 first. That one bears the worker's name."""
+    """One pod for each node, rank 0 first."""
     return [_build_pod(plan, rank) for rank in range(plan.experiment.spec.trial.nodes)]
 
 
@@ -90,24 +95,24 @@ def rendezvous_service(experiment: Experiment) -> Json:
     }
 
 
-def cleaning_pod(plan: Blueprint, name: str, folders: Sequence[str]) -> Json:
+def cleaning_pod(experiment: Experiment, trial: Trial, folders: Sequence[str], settings: SidecarSettings) -> Json:
     """Deletes checkpoints. It has the trainer's image and user, which wrote them, and no GPU."""
-    spec = plan.experiment.spec
-    like_a_trial = render_template(spec, plan.trial, plan.assignment.folders)["spec"]
+    spec, name = experiment.spec, f"{experiment.name}-discard-{trials.derive_seed(*folders):x}"
+    like_a_trial = standalone_template(experiment, trial)["spec"]
     trainer = like_a_trial["containers"][spec.trainer_index]
     cleaner = {field: trainer[field] for field in ("image", "imagePullPolicy", "securityContext") if field in trainer}
     cleaner |= {
         "name": "discard",
         "command": [escape(word) for word in sidecar.discard_command(folders)],
-        "resources": plan.settings.resources,
+        "resources": settings.resources,
         "volumeMounts": [_shared_mount()],
     }
     inherited = ("securityContext", "serviceAccountName", "imagePullSecrets", "nodeSelector", "affinity", "tolerations")
     pod = {field: like_a_trial[field] for field in inherited if field in like_a_trial}
     pod |= {"restartPolicy": "Never", "containers": [cleaner], "volumes": [{"name": SIDECAR, "emptyDir": {}}]}
-    pod["initContainers"] = [_installer(pod, plan.settings)]
-    _mount_checkpoints(pod, cleaner, plan.experiment)
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": owned_by(plan.experiment) | {"name": name}, "spec": pod}
+    pod["initContainers"] = [_installer(pod, settings)]
+    _mount_checkpoints(pod, cleaner, experiment)
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": owned_by(experiment) | {"name": name}, "spec": pod}
 
 
 def _build_pod(plan: Blueprint, rank: int) -> Json:
@@ -128,8 +133,7 @@ def _build_pod(plan: Blueprint, rank: int) -> Json:
         _add_sidecar(plan, pod, trainer)
     elif trainer.get("command"):
         _mount(pod, trainer, {"name": SIDECAR, "emptyDir": {}}, plan.assignment.folders.trial)
-    if deadline := _deadline(plan, has_sidecar=bool(trainer.get("command"))):
-        pod["activeDeadlineSeconds"] = min(deadline, pod.get("activeDeadlineSeconds", deadline))
+    _set_deadline(plan, metadata, pod, has_sidecar=bool(trainer.get("command")))
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod}
 
 
@@ -146,15 +150,19 @@ def _metadata(plan: Blueprint, written: Json, rank: int) -> Json:
         REVISION_ANNOTATION: attempt.revision,
         NODES_ANNOTATION: str(spec.trial.nodes),
     }
-    name = f"{attempt.worker}-{rank}" if rank else attempt.worker
-    return ours | {"name": name, "labels": labels, "annotations": annotations}
+    return ours | {"name": pod_name(attempt.worker, rank), "labels": labels, "annotations": annotations}
 
 
-def _deadline(plan: Blueprint, *, has_sidecar: bool) -> int | None:
-    """Holds while the operator is down. It can never be raised, so budgets, which can, are left to a sidecar."""
-    timeout = None if plan.experiment.spec.trial.reuse_pods else plan.assignment.timeout_seconds
-    limits = [timeout and timeout + START_UP_ALLOWANCE_SECONDS, None if has_sidecar else plan.seconds_left]
-    return min((math.ceil(limit) for limit in limits if limit), default=None)
+def _set_deadline(plan: Blueprint, metadata: Json, pod: Json, *, has_sidecar: bool) -> None:
+    """It holds while the operator is down. It can never be raised, so budgets, which can, are left to a sidecar."""
+    deadline = pod.get("activeDeadlineSeconds", math.inf)
+    if (timeout := plan.assignment.timeout_seconds) and not plan.experiment.spec.trial.reuse_pods:
+        deadline = min(deadline, timeout + START_UP_ALLOWANCE_SECONDS)
+    if not has_sidecar and plan.seconds_left is not None and plan.seconds_left < deadline:
+        deadline = max(plan.seconds_left, 1)
+        metadata["annotations"][DEADLINE_ANNOTATION] = "budget"
+    if deadline < 2**31:
+        pod["activeDeadlineSeconds"] = math.ceil(deadline)
 
 
 def _subdomain(experiment: Experiment) -> str:

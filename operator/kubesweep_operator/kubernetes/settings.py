@@ -15,7 +15,7 @@ class SidecarSettings(Model):
     resources: Json = Field(
         default_factory=lambda: {
             "requests": {"cpu": "10m", "memory": "32Mi"},
-            "limits": {"cpu": "500m", "memory": "128Mi"},
+            "limits": {"cpu": "500m", "memory": "192Mi"},
         }
     )
     # Where a sidecar finds the operator.

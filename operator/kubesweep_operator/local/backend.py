@@ -119,7 +119,7 @@ class LocalBackend:
 
     delete_worker = end_worker
 
-    async def discard_checkpoints(self, experiment: Experiment, folders: Sequence[str]) -> None:
+    async def discard_checkpoints(self, experiment: Experiment, trial: Trial, folders: Sequence[str]) -> None:
         for folder in folders:
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 

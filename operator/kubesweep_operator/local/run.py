@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import Protocol
 from uuid import uuid4
 
+import scipy.linalg  # noqa: F401  (threadpoolctl limits only the libraries that are loaded)
+from threadpoolctl import threadpool_limits
+
 from kubesweep_api.base import Mistake
 from kubesweep_api.edits import check_edit
 from kubesweep_api.experiment import Experiment
@@ -44,7 +47,8 @@ async def run_locally(
     Raises `FolderError`, or `Mistake` with a path from the manifest's root, before anything has run.
     """
     _check_runnable(experiment)
-    with open_store(folder) as store, closing(Reaper()) as reaper:
+    # One thread, as in the service: the search then gives the same answers, and leaves the cores to the trials.
+    with open_store(folder) as store, closing(Reaper()) as reaper, threadpool_limits(1):
         experiment = _take_over(store, experiment, observer)
         wanted = gpus_of(experiment.spec.template["spec"]) * experiment.spec.trial.nodes
         gpus = GpuPool(find_gpus() if wanted else [])

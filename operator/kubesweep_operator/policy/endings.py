@@ -31,7 +31,7 @@ def combine(record: Exit | None, worker: Worker) -> Ending:
         return replace(own, reason=TrialReason.WITHDRAWN, message="it was told to stop")
     if record.cause is None and record.code == 0 and worker.alone:
         return own
-    if seen and seen.reason:
+    if seen and seen.reason and (seen.reason is not TrialReason.KILLED or not worker.alone):
         return replace(seen, exit_code=record.code)
     if record.cause == "signal" or worker.leaves_at:
         return replace(own, reason=TrialReason.INTERRUPTED, message="the trainer was signalled from outside")

@@ -1,0 +1,138 @@
+"""The CEL rules with which the API server refuses the common mistakes. The models check these again, and the rest."""
+
+from kubesweep_api import edits
+from kubesweep_api.base import Json
+from kubesweep_api.experiment import MAX_NAME_LENGTH, NAME_PATTERN
+from kubesweep_api.search import ALGORITHMS, SCHEDULERS
+
+
+def _rule(rule: str, message: str, field: str | None = None) -> Json:
+    """A message that starts with `=` is a CEL expression."""
+    wording = {"messageExpression": message[1:]} if message.startswith("=") else {"message": message}
+    return {"rule": rule, **wording, **({"fieldPath": f".{field}"} if field else {})}
+
+
+def _about_parameter(rule: str, problem: str, field: str) -> Json:
+    return _rule(rule, f"=self.name + ': {problem}'", field)
+
+
+def _optional(root: str, field: str) -> str:
+    return root + "".join(f".?{key}" for key in field.split("."))
+
+
+def _unchanged(field: str, unless: str) -> Json:
+    rule = f"{unless} || {_optional('self.spec', field)} == {_optional('oldSelf.spec', field)}"
+    return _rule(rule, f"{field} cannot change now: {edits.REMEDY}", f"spec.{field}")
+
+
+def _items_unchanged(field: str, keys: tuple[str, ...], unless: str) -> list[Json]:
+    def column(root: str, key: str) -> str:
+        return f"{root}.spec.{field}.map(item, item.?{key})"
+
+    message = f"the {{}} of an item in {field} cannot change now: {edits.REMEDY}"
+    return [
+        _rule(f"{unless} || {column('self', key)} == {column('oldSelf', key)}", message.format(key), f"spec.{field}")
+        for key in keys
+    ]
+
+
+_NO_TRIALS = "oldSelf.?status.?trials.?total.orValue(0) == 0"
+_NO_RESULTS = "(!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0)"
+_IS_RANGE = "self.type in ['float', 'int']"
+_IS_GRID = "self.?algorithm.?name.orValue('') == 'grid'"
+
+# By the path of the schema that they sit on; `[]` steps into a list's items.
+EXPERIMENT_RULES: dict[str, list[Json]] = {
+    "": [
+        _rule(
+            f"size(self.metadata.name) <= {MAX_NAME_LENGTH} && self.metadata.name.matches('{NAME_PATTERN}')",
+            f"metadata.name must be at most {MAX_NAME_LENGTH} lower-case letters, digits and inner hyphens",
+        ),
+        *(_unchanged(field, _NO_TRIALS) for field in edits.FIXED_BY_TRIALS),
+        *(_unchanged(field, _NO_RESULTS) for field in edits.FIXED_BY_RESULTS),
+        *_items_unchanged("parameters", edits.PARAMETER_IDENTITY, _NO_TRIALS),
+        *_items_unchanged("template.spec.containers", edits.CONTAINER_IDENTITY, _NO_RESULTS),
+    ],
+    "spec": [
+        _rule(
+            f"{_IS_GRID} || has(self.budget) && "
+            "(has(self.budget.trials) || has(self.budget.steps) || has(self.budget.duration) || has(self.budget.gpuHours))",
+            "nothing would end this sweep; set one of trials, steps, duration, gpuHours",
+            "budget",
+        ),
+        _rule(
+            f"!({_IS_GRID}) || self.parameters.all(p, p.type != 'float' || has(p.step) || p.?min == p.?max)",
+            "a grid cannot cover a float with no step; add step, or list values as an ordinal",
+            "parameters",
+        ),
+        _rule(
+            "self.parameters.all(p, self.parameters.exists_one(q, q.name == p.name))",
+            "a parameter is named twice; rename or remove one",
+            "parameters",
+        ),
+        _rule(
+            "self.parameters.all(p, !has(p.when) || self.parameters.exists(q, q.name == p.when.parameter))",
+            "a `when` names no parameter; correct the name",
+            "parameters",
+        ),
+        _rule(
+            "self.?scheduler.?name.orValue('') != 'pbt' || has(self.checkpoints)",
+            "scheduler pbt copies checkpoints between trials; add checkpoints.claimName",
+            "checkpoints",
+        ),
+    ],
+    "spec.objective": [
+        _rule(
+            "self.?holdout.orValue('') != self.metric",
+            "the holdout is also the objective; search on a validation metric instead",
+            "holdout",
+        )
+    ],
+    "spec.parameters.[]": [
+        _about_parameter(f"!({_IS_RANGE}) || has(self.min) && has(self.max)", "this type needs min and max", "min"),
+        _about_parameter(
+            f"{_IS_RANGE} || !(has(self.min) || has(self.max) || has(self.step))",
+            "this type takes only values; remove min, max and step, or use type float or int",
+            "type",
+        ),
+        _about_parameter(
+            "!has(self.min) || !has(self.max) || self.min <= self.max", "min is above max; swap them", "min"
+        ),
+        _about_parameter(
+            "self.?scale.orValue('') != 'log' || self.?min.orValue(1.0) > 0.0",
+            "a log scale cannot start at 0 or below; raise min above 0 or drop scale",
+            "min",
+        ),
+    ],
+    "spec.algorithm.name": [
+        _rule(
+            f"!(self in {list(SCHEDULERS)})",
+            "=self + ' decides how long trials train, so it is a scheduler; write these two lines: "
+            "`algorithm: {name: random}` and `scheduler: {name: ' + self + ', maxSteps: 27}`'",
+        ),
+        _rule(
+            f"self in {[*ALGORITHMS, *SCHEDULERS]} || self.contains('/')",
+            f"there is no such algorithm; use one of: {', '.join(ALGORITHMS)}",
+        ),
+    ],
+    "spec.scheduler": [
+        _rule(
+            "self.?name.orValue('none') == 'none' || has(self.maxSteps)",
+            "this scheduler needs maxSteps; set it to a full training's steps",
+            "maxSteps",
+        ),
+        _rule(
+            "!has(self.maxSteps) || self.?minSteps.orValue(1) <= self.maxSteps",
+            "minSteps is above maxSteps; lower it",
+            "minSteps",
+        ),
+    ],
+    "spec.checkpoints.keep": [
+        _rule("type(self) == int ? self >= 1 : self == 'all'", "write all, or how many of the best to keep, 1 or more")
+    ],
+}
+
+TRIAL_RULES: dict[str, list[Json]] = {
+    "": [_rule("self.metadata.name.endsWith('-' + string(self.spec.number))", "a Trial's name must end in its number")],
+    "spec.stop": [_rule("self || !oldSelf", "a stopped trial cannot be started again")],
+}

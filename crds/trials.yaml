@@ -1,0 +1,290 @@
+# Generated from the models in api/ by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: trials.kubesweep.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: kubesweep.dev
+  scope: Namespaced
+  names:
+    kind: Trial
+    singular: trial
+    plural: trials
+    shortNames:
+    - sweeptrial
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+      priority: 0
+    - name: Objective
+      type: number
+      jsonPath: .status.objective
+      priority: 0
+    - name: Step
+      type: number
+      jsonPath: .status.step
+      priority: 0
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    - name: Parameters
+      type: string
+      jsonPath: .spec.parameters
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: One configuration of an Experiment and its results. The operator makes these.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              number:
+                description: Counts the trials of an experiment, from 1.
+                type: integer
+              parameters:
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+                description: The configuration. An inactive parameter is absent; a shaped one appears as NAME[0], NAME[1]
+                  and so on.
+                type: object
+              seed:
+                description: The value of ${trial.seed}.
+                type: integer
+              steps:
+                type: integer
+                description: The value of ${trial.steps} at first. A promotion raises status.allottedSteps.
+              rungs:
+                description: Steps at which the scheduler may judge this trial. The curve keeps the first report at or past
+                  each.
+                items:
+                  type: number
+                type: array
+              notes:
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+                description: What the scheduler wants to remember, such as a bracket or a population member.
+                type: object
+              parent:
+                properties:
+                  trial:
+                    description: The Trial whose checkpoint this one starts from.
+                    type: string
+                  attempt:
+                    description: The attempt of that Trial which saved the checkpoint.
+                    type: integer
+                  step:
+                    description: The step at which it was saved.
+                    type: number
+                required:
+                - trial
+                - attempt
+                - step
+                type: object
+                description: Set on a fork.
+              confirms:
+                type: string
+                description: 'Set on a rerun of a leader on a fresh seed: that leader''s name.'
+              stop:
+                description: Set this to stop the trial. It keeps its curve.
+                type: boolean
+                x-kubernetes-validations:
+                - rule: self || !oldSelf
+                  message: a stopped trial cannot be started again
+            required:
+            - number
+            - parameters
+            - seed
+            type: object
+            description: What is trained.
+          status:
+            properties:
+              phase:
+                enum:
+                - Pending
+                - Running
+                - Paused
+                - Succeeded
+                - Stopped
+                - Failed
+                type: string
+                description: 'Pending, Running, Paused (at a rung, holding no pod), Succeeded, Stopped or Failed. Default:
+                  Pending.'
+              reason:
+                enum:
+                - Completed
+                - ReachedRung
+                - Crashed
+                - OutOfMemory
+                - Diverged
+                - NoObjective
+                - TimedOut
+                - Outperformed
+                - StoppedByUser
+                - SweepEnded
+                - Interrupted
+                - Killed
+                - NotStarted
+                - Withdrawn
+                type: string
+                description: Why it is in this phase.
+              message:
+                type: string
+                description: The reason in words, with its remedy.
+              objective:
+                type: number
+                description: The trial's score so far. A Failed trial has none.
+              step:
+                type: number
+                description: The furthest step reached.
+              allottedSteps:
+                type: integer
+                description: The value of ${trial.steps} since the last promotion.
+              metrics:
+                additionalProperties:
+                  type: number
+                description: The latest finite value of each metric in metrics.extra.
+                type: object
+              holdout:
+                type: number
+                description: The value of objective.holdout.
+              curve:
+                description: Up to 100 [step, value] pairs of the objective. A value is null where it was NaN or infinite.
+                items:
+                  items:
+                    nullable: true
+                    type: number
+                  maxItems: 2
+                  minItems: 2
+                  type: array
+                type: array
+              checkpoint:
+                type: string
+                description: 'The folder with the latest checkpoint: relative to the claim''s root, or a local path.'
+              checkpointAttempt:
+                description: 'The earliest attempt whose checkpoint the next one may start from. Default: 1.'
+                type: integer
+              startTime:
+                format: date-time
+                type: string
+                description: When its first attempt started.
+              completionTime:
+                format: date-time
+                type: string
+                description: When it became Succeeded, Stopped or Failed.
+              attempts:
+                description: The latest runs of this trial, oldest first.
+                items:
+                  properties:
+                    number:
+                      description: Counts the runs of a trial, from 1. A resumption is a run too.
+                      type: integer
+                    worker:
+                      description: The pod, or the local process slot, that runs it.
+                      type: string
+                    revision:
+                      description: A hash of the pod template that it ran with.
+                      type: string
+                    gpus:
+                      description: The GPUs that it holds, over all its pods.
+                      type: number
+                    fromStep:
+                      description: The step that the trial had been trained to when this run began.
+                      type: number
+                    toStep:
+                      type: number
+                      description: The last step that this run reported.
+                    createdAt:
+                      description: When it was handed to its worker.
+                      format: date-time
+                      type: string
+                    startedAt:
+                      format: date-time
+                      type: string
+                      description: When the worker began to hold resources for it.
+                    heardAt:
+                      format: date-time
+                      type: string
+                      description: When it last reported. If its worker vanishes unseen, it is taken to have ended then.
+                    finishedAt:
+                      format: date-time
+                      type: string
+                      description: When the trainer was gone.
+                    reason:
+                      enum:
+                      - Completed
+                      - ReachedRung
+                      - Crashed
+                      - OutOfMemory
+                      - Diverged
+                      - NoObjective
+                      - TimedOut
+                      - Outperformed
+                      - StoppedByUser
+                      - SweepEnded
+                      - Interrupted
+                      - Killed
+                      - NotStarted
+                      - Withdrawn
+                      type: string
+                      description: How it ended, or why it is being ended.
+                    exitCode:
+                      type: integer
+                      description: The trainer's exit code; 128 plus the signal's number if a signal ended it.
+                  required:
+                  - number
+                  - worker
+                  - createdAt
+                  type: object
+                type: array
+              usage:
+                properties:
+                  gpuSeconds:
+                    description: GPU time of the attempts that have ended.
+                    type: number
+                  lostGpuSeconds:
+                    description: The part of it that was spent on interrupted attempts and had to be spent again.
+                    type: number
+                  steps:
+                    description: Steps trained by the attempts that have ended.
+                    type: number
+                  retries:
+                    description: How many of trial.retries are used.
+                    type: integer
+                type: object
+                description: What it has cost.
+              logTail:
+                type: string
+                description: The last lines of output of an attempt that failed.
+              warnings:
+                additionalProperties:
+                  type: string
+                description: What looked wrong, by kind.
+                type: object
+            type: object
+            description: How the training goes.
+        required:
+        - metadata
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - rule: self.metadata.name.endsWith('-' + string(self.spec.number))
+          message: a Trial's name must end in its number

@@ -1,0 +1,49 @@
+{{- define "kubesweep.name" -}}
+{{- ternary .Release.Name (printf "%s-kubesweep" .Release.Name) (contains "kubesweep" .Release.Name) | trunc 50 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "kubesweep.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end -}}
+
+{{- define "kubesweep.release" -}}
+app.kubernetes.io/name: kubesweep
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "kubesweep.labels" -}}
+{{ include "kubesweep.release" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{/* Takes the root context and a component's name. */}}
+{{- define "kubesweep.selector" -}}
+{{ include "kubesweep.release" (first .) }}
+app.kubernetes.io/component: {{ last . }}
+{{- end -}}
+
+{{/* Takes the root context and a component's name. */}}
+{{- define "kubesweep.metadata" -}}
+name: {{ include "kubesweep.name" (first .) }}-{{ last . }}
+namespace: {{ (first .).Release.Namespace }}
+labels:
+  {{- include "kubesweep.labels" (first .) | nindent 2 }}
+  app.kubernetes.io/component: {{ last . }}
+{{- end -}}
+
+{{/* What the operator reads from KUBESWEEP_OPERATOR. */}}
+{{- define "kubesweep.operatorSettings" -}}
+sidecar:
+  image: {{ include "kubesweep.image" . | quote }}
+  imagePullPolicy: {{ .Values.image.pullPolicy }}
+  resources: {{ toJson .Values.sidecar.resources }}
+  operatorUrl: http://{{ include "kubesweep.name" . }}-operator.{{ .Release.Namespace }}.svc:8080
+suggestionUrl: http://{{ include "kubesweep.name" . }}-suggestion.{{ .Release.Namespace }}.svc:8080
+algorithms: {{ toJson .Values.algorithms }}
+namespaces: {{ toJson .Values.namespaces }}
+leaseName: {{ include "kubesweep.name" . }}-operator
+leaseNamespace: {{ .Release.Namespace | quote }}
+keptPods: {{ .Values.operator.keptPods }}
+logLevel: {{ .Values.operator.logLevel }}
+{{- end -}}

@@ -1,0 +1,63 @@
+# One image serves as operator, suggestion service and sidecar. Trial pods pull it too, in their own namespaces.
+image:
+  repository: kubesweep
+  # Empty for the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The namespaces in which Experiments run. Empty for all of them.
+namespaces: []
+
+# Suggestion services of your own, by the name that a manifest gives as algorithm.name:
+#   example.com/annealing: http://annealing.research.svc:8080
+algorithms: {}
+
+operator:
+  # One replica leads; the other takes over if it is lost.
+  replicas: 2
+  # Finished pods kept for their logs, for each Experiment.
+  keptPods: 20
+  logLevel: INFO
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 2Gi}
+  nodeSelector: {}
+  tolerations: []
+
+suggestion:
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 2Gi}
+  nodeSelector: {}
+  tolerations: []
+
+# Added to every trial pod. It has requests and limits because a ResourceQuota may demand both.
+sidecar:
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {cpu: 500m, memory: 192Mi}
+
+crds:
+  # Turn off if you apply crds/ yourself, or for a second release in the same cluster.
+  install: true
+
+admissionPolicy:
+  # Without it, whoever may create an Experiment can have the operator create any pod in that namespace.
+  enabled: true
+
+networkPolicy:
+  enabled: true
+  # Who else may reach the report port, such as the nodes' ipBlock for trials that use hostNetwork.
+  extraReportPeers: []
+
+# The first two need the Prometheus operator's CRDs. `labels` are what your Prometheus or Grafana selects on.
+serviceMonitor:
+  enabled: false
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+grafanaDashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}

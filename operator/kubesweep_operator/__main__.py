@@ -1,0 +1,107 @@
+"""The operator process."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+from contextlib import AsyncExitStack
+
+import aiohttp
+from aiohttp import web
+from kubernetes.aio import client, config
+from prometheus_client import REGISTRY
+from pythonjsonlogger.json import JsonFormatter
+from yarl import URL
+
+from kubesweep_operator.kubernetes.api import Api, path_of
+from kubesweep_operator.kubernetes.callers import Callers
+from kubesweep_operator.kubernetes.controller import Controller
+from kubesweep_operator.kubernetes.lease import Lease, LeaseLost
+from kubesweep_operator.kubernetes.server import SyncEndpoint, monitoring_app
+from kubesweep_operator.kubernetes.settings import SETTINGS_VARIABLE, Settings
+from kubesweep_operator.kubernetes.suggestions import RemoteSuggestions
+from kubesweep_operator.kubernetes.telemetry import LEADER, QUEUE_DEPTH, ExperimentSeries
+from kubesweep_operator.kubernetes.watch import start_watching
+
+logger = logging.getLogger("kubesweep_operator")
+
+
+async def operate(settings: Settings) -> int:
+    configuration = client.Configuration()
+    if "KUBECONFIG" in os.environ:
+        await config.load_kube_config(client_configuration=configuration)
+    else:
+        config.load_incluster_config(configuration)
+    # Each experiment limits its own requests. A shared limit would let followed logs starve the Lease.
+    configuration.connection_pool_maxsize = 0
+    address = os.environ.get("POD_IP", "127.0.0.1")
+
+    async with AsyncExitStack() as stack:
+        api = Api(await stack.enter_async_context(client.ApiClient(configuration)))
+        session = await stack.enter_async_context(aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)))
+        identity = f"{socket.gethostname()}@{URL.build(scheme='http', host=address, port=settings.port)}"
+        lease = Lease(api, namespace=settings.lease_namespace, name=settings.lease_name, identity=identity)
+        controller = Controller(api, RemoteSuggestions(session, settings), settings)
+        REGISTRY.register(ExperimentSeries(controller.experiments))
+        QUEUE_DEPTH.set_function(controller.queue_depth)
+        LEADER.set_function(lambda: controller.leading)
+
+        endpoint = SyncEndpoint(
+            controller, Callers(api), session, lambda: lease.holder and lease.holder.partition("@")[2]
+        )
+        for app, port in ((endpoint.app(), settings.port), (monitoring_app(), settings.metrics_port)):
+            runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True)
+            await runner.setup()
+            stack.push_async_callback(runner.cleanup)
+            await web.TCPSite(runner, port=port, backlog=1024).start()
+        # kopf looks for the CRDs only once, so it is better to fail here, and be restarted, than to watch nothing.
+        for plural in ("experiments", "trials"):
+            await api.request("GET", path_of(plural, next(iter(settings.namespaces), None)), limit=1)
+        return await _lead_in_turn(lease, controller, settings)
+
+
+async def _lead_in_turn(lease: Lease, controller: Controller, settings: Settings) -> int:
+    stopped = asyncio.create_task(_signalled())
+    elected = asyncio.create_task(lease.acquire())
+    await asyncio.wait([stopped, elected], return_when=asyncio.FIRST_COMPLETED)
+    if stopped.done():
+        return 0
+    elected.result()
+    logger.info("this replica leads")
+    controller.leading = True
+    renewal = asyncio.create_task(lease.keep())
+    watchers = await start_watching(controller, settings.namespaces)
+    stopped = asyncio.create_task(_signalled())
+    duties = [renewal, asyncio.create_task(controller.audit()), *watchers]
+    done, _ = await asyncio.wait([stopped, *duties], return_when=asyncio.FIRST_COMPLETED)
+    # Nothing may act for us once another replica can hold the Lease.
+    controller.close()
+    renewal.cancel()
+    await lease.release()
+    for task in done - {stopped}:
+        error = task.exception()
+        logger.error("the Lease is lost" if isinstance(error, LeaseLost) else "a duty ended", exc_info=error)
+    return 0 if stopped in done else 1
+
+
+async def _signalled() -> None:
+    received = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, received.set)
+    await received.wait()
+
+
+def main() -> None:
+    settings = Settings.model_validate_json(os.environ[SETTINGS_VARIABLE])
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter("%(levelname)s %(name)s %(message)s", timestamp=True))
+    logging.basicConfig(level=settings.log_level, handlers=[handler])
+    # kopf logs a line for every event that it hands us.
+    logging.getLogger("kopf").setLevel(logging.WARNING)
+    # Nothing is kept in this process that its successor cannot work out, and kopf would take 5 s to wind down.
+    os._exit(asyncio.new_event_loop().run_until_complete(operate(settings)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,22 @@
+"""Checks a report that comes from a pod, where a trainer can reach what its sidecar reads."""
+
+import sys
+from itertools import pairwise
+
+from kubesweep_sidecar.protocol import Report
+
+_YEAR_3000 = 32_503_680_000
+
+
+def is_sound(report: Report) -> bool:
+    """Whether the report can be stored in a Trial and reasoned about."""
+    progress, record = report.progress, report.exit
+    numbers = [progress.holdout, *progress.metrics.values(), *(number for point in progress.curve for number in point)]
+    times = [report.started_at, record.at if record else None]
+    return (
+        report.trial.rpartition("-")[2].isdecimal()
+        and all(number is None or abs(number) <= sys.float_info.max for number in numbers)
+        and all(earlier[0] < later[0] for earlier, later in pairwise(progress.curve))
+        and all(time is None or 0 <= time < _YEAR_3000 for time in times)
+        and (record is None or abs(record.code or 0) < 2**31)
+    )
