@@ -120,7 +120,7 @@ def _rounded(cohort: Cohort) -> Iterator[str]:
     model, candidates = cohort.model, []
     for column, axis in enumerate(cohort.space.axes):
         if is_continuous(axis.parameter) and 2 <= axis.last - axis.first <= _MOST_INTEGERS:
-            for rounding in (np.round, np.floor, np.ceil):
+            for rounding in (np.rint, np.floor, np.ceil):
                 rows = model.rows.copy()
                 rows[:, column] = _whole(cohort, axis, rounding)
                 candidates.append((axis.name, replace(model, rows=rows)))

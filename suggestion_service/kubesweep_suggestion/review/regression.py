@@ -42,8 +42,8 @@ class Regression:
             return value, np.r_[on_relevance, on_signal.sum(), np.exp(logs[-1]) * pull.trace()]
 
         bounds = [*[_RELEVANCE_BOUNDS] * self.rows.shape[1], _AMPLITUDE_BOUNDS, _NOISE_BOUNDS]
-        options = {"maxfun": evaluations, "ftol": 1e-5}
-        return replace(self, logs=minimize(surprise, self.logs, jac=True, bounds=bounds, options=options).x)
+        found = minimize(surprise, self.logs, jac=True, bounds=bounds, options={"maxfun": evaluations, "ftol": 1e-5})
+        return replace(self, logs=found.x)
 
     def without(self, column: int) -> Self:
         return replace(self, logs=np.where(np.arange(len(self.logs)) == column, -np.inf, self.logs))

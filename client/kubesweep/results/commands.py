@@ -1,0 +1,122 @@
+"""The commands that show a sweep's results. Each imports what it needs when it runs, to keep `--help` quick."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from kubesweep.cli.options import ContextOption, NamespaceOption, TargetArgument
+from kubesweep.results.options import REGRESSORS, PlotOptions
+
+if TYPE_CHECKING:
+    from kubesweep.sweep import Sweep
+
+_DEFAULT = PlotOptions()
+
+
+class FollowUpAlgorithm(StrEnum):
+    GRID = "grid"
+    RANDOM = "random"
+
+
+class WinnerFormat(StrEnum):
+    POD = "pod"
+    COMMAND = "command"
+
+
+def report(
+    target: TargetArgument,
+    to: Annotated[str | None, Option(metavar="FILE.html", help="A path or fsspec URL. Default: NAME.html.")] = None,
+    parameter: Annotated[
+        list[str] | None,
+        Option(
+            "--parameter",
+            "-p",
+            help="Show partial dependence only on this, such as dropout or dropout[0]. Repeat it, or use commas.",
+        ),
+    ] = None,
+    grid_points: Annotated[int, Option(help="Values of each parameter to model.")] = _DEFAULT.grid_points,
+    samples: Annotated[int, Option(help="Settings of the other parameters to average over.")] = _DEFAULT.samples,
+    smoothing: Annotated[float, Option(help="How round contours are drawn, from 0 to 1.3.")] = _DEFAULT.smoothing,
+    colorscale: Annotated[str, Option(help="A plotly colour scale.")] = _DEFAULT.colorscale,
+    regressor: Annotated[str, Option(help=f"One of: {', '.join(REGRESSORS)}.")] = _DEFAULT.regressor,
+    ancestors: Annotated[bool, Option("--ancestors", help="Also model the trials of warmStart.experiments.")] = False,
+    namespace: NamespaceOption = None,
+    context: ContextOption = None,
+) -> None:
+    """Write one self-contained HTML page about a sweep."""
+    from kubesweep.results.page.report import write_report
+    from kubesweep.targets import open_target
+
+    opened = open_target(target, namespace=namespace, context=context)
+    sweep = opened.load()
+    to = to or f"{sweep.experiment.name}.html"
+    earlier = sweep.experiment.spec.warm_start.experiments if ancestors else ()
+    write_report(
+        sweep,
+        to,
+        parameters=[name.strip() for names in parameter or () for name in names.split(",")],
+        grid_points=grid_points,
+        samples=samples,
+        smoothing=smoothing,
+        colorscale=colorscale,
+        regressor=regressor,
+        ancestors=[opened.sibling(name).load() for name in earlier],
+    )
+    typer.echo(f"Wrote {to}", err=True)
+
+
+def dashboard(
+    targets: Annotated[
+        list[str] | None,
+        Argument(metavar="[TARGET]...", help="What to show. Default: every experiment in the namespace."),
+    ] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="On 127.0.0.1; 0 picks a free one.")] = 8741,
+    namespace: NamespaceOption = None,
+    context: ContextOption = None,
+) -> None:
+    """Serve live reports and logs on localhost."""
+    from kubesweep.results.page.dashboard import serve
+    from kubesweep.results.page.shelf import Shelf
+
+    serve(Shelf(targets or (), namespace=namespace, context=context), port, announce=typer.echo)
+
+
+def follow_up(
+    target: TargetArgument,
+    algorithm: Annotated[FollowUpAlgorithm, Option(help="How to search what is left.")] = FollowUpAlgorithm.GRID,
+    trials: Annotated[int, Option(help="The most trials that it may take.")] = 27,
+    namespace: NamespaceOption = None,
+    context: ContextOption = None,
+) -> None:
+    """Print a narrower manifest over the parameters that matter."""
+    from kubesweep.results import follow_up
+    from kubesweep.targets import open_target
+
+    sweep = open_target(target, namespace=namespace, context=context).load()
+    _print(sweep, follow_up.follow_up(sweep, algorithm=algorithm.value, trials=trials))
+
+
+def winner(
+    target: TargetArgument,
+    format_: Annotated[WinnerFormat, Option("--format", help="A Pod manifest, or a shell line.")] = WinnerFormat.POD,
+    namespace: NamespaceOption = None,
+    context: ContextOption = None,
+) -> None:
+    """Print the best configuration as a pod or a command line."""
+    from kubesweep.results.winner import winner_command, winner_pod
+    from kubesweep.targets import open_target
+
+    sweep = open_target(target, namespace=namespace, context=context).load()
+    _print(sweep, winner_pod(sweep) if format_ is WinnerFormat.POD else winner_command(sweep))
+
+
+def _print(sweep: "Sweep", result: dict[str, Any] | str) -> None:
+    from kubesweep.exports.destinations import print_lines
+    from kubesweep.manifest import to_yaml
+    from kubesweep.results.winner import caveats
+
+    for note in caveats(sweep):
+        typer.echo(note, err=True)
+    print_lines([f"{result}\n" if isinstance(result, str) else to_yaml(result)])

@@ -1,0 +1,44 @@
+"""What several plots share, each part worked out when it is first needed."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from kubesweep.results.model.observations import Observations, observations_of
+from kubesweep.results.model.surrogate import Surrogate, fit
+from kubesweep.results.options import PlotOptions
+from kubesweep.sweep import Sweep
+from kubesweep_api.ranking import leaders
+from kubesweep_api.search import Objective
+from kubesweep_api.trial import Trial
+
+
+@dataclass(frozen=True)
+class Analysis:
+    sweep: Sweep
+    options: PlotOptions = field(default_factory=PlotOptions)
+
+    @property
+    def objective(self) -> Objective:
+        return self.sweep.experiment.spec.objective
+
+    @cached_property
+    def searched(self) -> list[Trial]:
+        """The trials of the search itself, without the reruns that confirm its leaders."""
+        return [trial for trial in self.sweep.trials if not trial.spec.confirms]
+
+    @cached_property
+    def leaders(self) -> list[Trial]:
+        return leaders(self.sweep.trials, self.objective)
+
+    @cached_property
+    def best(self) -> Trial | None:
+        named = self.sweep.best.trial if self.sweep.best else None
+        return next((trial for trial in self.sweep.trials if trial.name == named), None)
+
+    @cached_property
+    def observations(self) -> Observations:
+        return observations_of(self.sweep, self.options.ancestors)
+
+    @cached_property
+    def surrogate(self) -> Surrogate | None:
+        return fit(self.observations, self.objective, self.options.regressor)

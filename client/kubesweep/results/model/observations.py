@@ -1,0 +1,102 @@
+"""The scores that a model may learn from, each with its place in the space."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kubesweep.errors import InputError
+from kubesweep.results.model.axes import Axis, Floats, axis_for, step_axis
+from kubesweep.sweep import Sweep
+from kubesweep_api.names import TrialPhase
+from kubesweep_api.ranking import scores
+from kubesweep_api.search import Objective
+from kubesweep_api.trial import Trial
+
+_STEPS_PER_CURVE = 5
+# The first trials of any search are spread over the space, so they show what an ordinary bad score is.
+_EARLY_TRIALS = 20
+_OUTLIER_FACTOR = 10
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Observations:
+    axes: tuple[Axis, ...]
+    """The dimensions that vary; under a scheduler, the training step is the last."""
+    positions: Floats
+    """A row for each score and a column for each axis. NaN where a parameter is inactive."""
+    scores: Floats
+    trials: tuple[Trial, ...]
+    """The trial of each row. Under a scheduler a trial has several rows, and the last is its furthest."""
+
+    @property
+    def last_rows(self) -> list[int]:
+        return list({id(trial): row for row, trial in enumerate(self.trials)}.values())
+
+
+def parameter_axes(sweep: Sweep, trials: Sequence[Trial]) -> list[Axis]:
+    return [
+        axis_for(parameter, name, [trial.spec.parameters.get(name) for trial in trials])
+        for parameter in sweep.experiment.spec.parameters
+        for name in parameter.element_names
+    ]
+
+
+def observations_of(sweep: Sweep, ancestors: Sequence[Sweep] = ()) -> Observations:
+    spec = sweep.experiment.spec
+    for ancestor in ancestors:
+        if (metric := ancestor.experiment.spec.objective.metric) != spec.objective.metric:
+            name = ancestor.experiment.name
+            raise InputError(f"ancestor {name} measured {metric!r}, not {spec.objective.metric!r}; leave it out")
+    trials = [trial for each in (*ancestors, sweep) for trial in each.trials if not trial.spec.confirms]
+    if spec.scheduler.name == "none":
+        scored = [(trial, 0.0, score) for trial in trials if (score := _final_score(trial)) is not None]
+    else:
+        marks = np.geomspace(spec.scheduler.min_steps, spec.scheduler.max_steps or 1, _STEPS_PER_CURVE).round()
+        scored = [(trial, *point) for trial in trials for point in _points(trial, spec.objective, marks.tolist())]
+    rows, steps = tuple(trial for trial, _, _ in scored), [step for _, step, _ in scored]
+    axes = [axis for axis in parameter_axes(sweep, trials) if not axis.constant]
+    columns = [axis.positions([trial.spec.parameters.get(axis.name) for trial in rows]) for axis in axes]
+    if len(set(steps)) > 1:
+        axes.append(step_axis(steps))
+        columns.append(axes[-1].positions(steps))
+    return Observations(
+        axes=tuple(axes),
+        positions=np.array(columns).reshape(len(axes), len(rows)).T,
+        scores=np.array([score for _, _, score in scored]),
+        trials=rows,
+    )
+
+
+def capped(values: Floats, objective: Objective) -> Floats:
+    """The scores, with those of trials that all but diverged pulled in, so that they do not flatten all the rest."""
+    if not len(values):
+        return values
+    losses = values * objective.loss(1)
+    usual = max(np.quantile(part, 0.75, method="lower") for part in (losses, losses[:_EARLY_TRIALS])) - losses.min()
+    return np.minimum(losses, losses.min() + _OUTLIER_FACTOR * usual) * objective.loss(1) if usual else values
+
+
+def representative_rows(losses: Floats, limit: int) -> list[int]:
+    """At most `limit` rows: the best tenth of that many, and the others spread evenly over the sweep."""
+    if len(losses) <= limit:
+        return list(range(len(losses)))
+    # At random, because a fixed stride could keep in step with a grid or with a scheduler's rungs.
+    spread = np.random.default_rng(0).choice(len(losses), limit - limit // 10, replace=False)
+    return sorted({*np.argsort(losses, kind="stable")[: limit // 10].tolist(), *spread.tolist()})
+
+
+def _final_score(trial: Trial) -> float | None:
+    return trial.status.objective if trial.status.phase is TrialPhase.SUCCEEDED else None
+
+
+def _points(trial: Trial, objective: Objective, marks: list[float]) -> Iterator[tuple[float, float]]:
+    """The first report at or past each mark, and the last: trials that stopped early compare with the rest there."""
+    if trial.status.phase is TrialPhase.FAILED:
+        return
+    curve = [(step, score) for step, score in scores(trial.status.curve, objective) if step > 0 and score is not None]
+    reached = 0.0
+    for step, score in curve:
+        if step == curve[-1][0] or any(reached < mark <= step for mark in marks):
+            yield step, score
+        reached = step

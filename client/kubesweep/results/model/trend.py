@@ -1,0 +1,36 @@
+"""How scores improve with training, apart from which trials were allowed to train.
+
+Only good trials reach the late steps. Trees fitted to the raw scores would credit the step with their quality, and
+find that no parameter matters there. So the trend is measured within each trial, and the trees learn what is left.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kubesweep.results.model.axes import STEP_AXIS, Floats
+from kubesweep.results.model.observations import Observations
+
+_MAX_KNOTS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Trend:
+    knots: Floats
+    shortfalls: Floats
+
+    def at(self, positions: Floats) -> Floats:
+        """How far a score at each position on the step axis lies from the same trial's score at the last step."""
+        return np.asarray(np.interp(positions, self.knots, self.shortfalls))
+
+
+def trend_of(observations: Observations, scores: Floats) -> Trend:
+    """Piecewise linear, by least squares on the changes from each row to the same trial's next."""
+    if observations.axes[-1].name != STEP_AXIS:
+        return Trend(np.zeros(1), np.zeros(1))
+    positions = observations.positions[:, -1]
+    knots = np.unique(np.quantile(np.unique(positions), np.linspace(0, 1, _MAX_KNOTS), method="nearest"))
+    covered = ((positions[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
+    goes_on = np.setdiff1d(np.arange(len(scores)), observations.last_rows)
+    changes = np.linalg.lstsq(covered[goes_on + 1] - covered[goes_on], scores[goes_on + 1] - scores[goes_on])[0]
+    return Trend(knots, np.r_[0, changes.cumsum()] - changes.sum())

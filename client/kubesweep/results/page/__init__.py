@@ -1,0 +1,1 @@
+"""The page about one sweep: saved as a report, or served live by the dashboard."""

@@ -1,0 +1,89 @@
+"""Serves the page live, to this machine's browser only. It only reads, with the user's own credentials."""
+
+import asyncio
+import os
+import socket
+from collections.abc import Callable
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from plotly.offline import get_plotlyjs
+
+from kubesweep.errors import InputError
+from kubesweep.results.page.report import ASSETS, CONTENT_POLICY
+from kubesweep.results.page.shelf import Shelf
+from kubesweep.results.page.view import TEMPLATES
+
+LOOPBACK = "127.0.0.1"
+_HEADERS = {
+    "Content-Security-Policy": CONTENT_POLICY.format(scripts="'self'") + "; connect-src 'self'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+def serve(shelf: Shelf, port: int, *, announce: Callable[[str], None]) -> None:
+    try:
+        listener = socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise InputError(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}; use another --port") from None
+    announce(f"The dashboard is at http://{LOOPBACK}:{listener.getsockname()[1]}/ until you press Ctrl-C.")
+    web.run_app(dashboard_app(shelf), sock=listener, print=None, access_log=None, shutdown_timeout=1)
+
+
+@web.middleware
+async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+    # Another site can point its own name at 127.0.0.1, but its requests then still carry that name.
+    is_local = request.host.lower().rsplit(":", 1)[0] in (LOOPBACK, "localhost")
+    is_ours = request.headers.get("Origin", f"http://{request.host}") == f"http://{request.host}"
+    is_foreign = request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
+    is_followed_link = request.headers.get("Sec-Fetch-Dest") == "document"
+    if not (is_local and is_ours) or (is_foreign and not is_followed_link):
+        return web.Response(status=403, text="Only pages of this dashboard, on localhost, may ask.", headers=_HEADERS)
+    try:
+        response = await handler(request)
+    except InputError as error:
+        response = web.Response(status=404, text=str(error))
+    response.headers.update(_HEADERS)
+    return response
+
+
+def dashboard_app(shelf: Shelf) -> web.Application:
+    scripts = {name: (ASSETS / name).read_text(encoding="utf-8") for name in ("page.js", "live.js")}
+    scripts["plotly.js"] = get_plotlyjs()
+    routes = web.RouteTableDef()
+
+    def page(template: str, **values: object) -> web.Response:
+        return web.Response(text=TEMPLATES.get_template(template).render(values), content_type="text/html")
+
+    @routes.get("/")
+    async def index(_: web.Request) -> web.Response:
+        return page("index.html", title="Sweeps", experiments=await asyncio.to_thread(shelf.experiments))
+
+    @routes.get(r"/assets/{name:(page|live|plotly)\.js}")
+    async def script(request: web.Request) -> web.Response:
+        return web.Response(text=scripts[request.match_info["name"]], content_type="text/javascript")
+
+    @routes.get("/sweeps/{key}/")
+    async def sweep(request: web.Request) -> web.Response:
+        await asyncio.to_thread(shelf.view, request.match_info["key"])
+        return page("live.html", title=request.match_info["key"])
+
+    @routes.get("/sweeps/{key}/view")
+    async def view(request: web.Request) -> web.Response:
+        current = await asyncio.to_thread(lambda: shelf.view(request.match_info["key"]).current())
+        etag = {"ETag": f'"{current.version}"'}
+        if request.headers.get("If-None-Match") == etag["ETag"]:
+            return web.Response(status=304, headers=etag)
+        return web.Response(body=current.body, content_type="application/json", headers=etag)
+
+    @routes.get("/sweeps/{key}/logs/{trial}")
+    async def logs(request: web.Request) -> web.Response:
+        key, trial = request.match_info["key"], request.match_info["trial"]
+        return web.Response(text=await asyncio.to_thread(lambda: shelf.view(key).log(trial)))
+
+    app = web.Application(middlewares=[_guard])
+    app.add_routes(routes)
+    return app

@@ -1,0 +1,96 @@
+"""Everything that the page shows of one sweep, as HTML for its summary and data for its plots and table."""
+
+from collections import Counter
+from datetime import datetime
+
+import orjson
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from kubesweep.exports.table import Cell, table_of
+from kubesweep.results.confirmation import confirmation_of
+from kubesweep.results.holdout import without_holdout
+from kubesweep.results.model.analysis import Analysis
+from kubesweep.results.plots.catalogue import PLOTS
+from kubesweep.results.plots.style import NothingToPlot
+from kubesweep.results.winner import ancestry
+from kubesweep.sweep import Sweep
+from kubesweep.terminal.overview import spending, trial_counts
+from kubesweep.terminal.text import assignments, number
+from kubesweep_api.base import Json
+from kubesweep_api.names import TrialPhase
+from kubesweep_api.ranking import record_of
+from kubesweep_api.values import LARGEST_EXACT_INTEGER, as_text
+from kubesweep_suggestion.review import review
+
+TEMPLATES = Environment(
+    loader=PackageLoader(__package__, "templates"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+)
+TEMPLATES.filters |= {"number": number, "as_text": as_text, "assignments": assignments}
+TEMPLATES.globals |= {"trial_counts": trial_counts, "spending": spending, "without_holdout": without_holdout}
+
+
+def summary_html(analysis: Analysis) -> str:
+    sweep = analysis.sweep
+    failed = [trial for trial in sweep.trials if trial.status.phase is TrialPhase.FAILED]
+    latest = {trial.status.reason: trial for trial in failed}
+    counts = Counter(trial.status.reason for trial in failed)
+    confirmation = confirmation_of(sweep)
+    return TEMPLATES.get_template("summary.html").render(
+        sweep=sweep,
+        best_trial=analysis.best,
+        schedule=ancestry(sweep, analysis.best) if analysis.best else [],
+        confirmation=confirmation,
+        warnings=_warnings(sweep, confirmed=confirmation is not None),
+        failures=[(count, latest[reason]) for reason, count in counts.most_common()],
+    )
+
+
+def details(analysis: Analysis) -> Json:
+    plots: list[Json] = []
+    for name, (title, draw) in PLOTS.items():
+        try:
+            plot = draw(analysis)
+            plots.append({"name": name, "title": title, "caption": plot.caption, "figure": plot.figure})
+        except NothingToPlot as reason:
+            if name != "lineage" or analysis.sweep.experiment.spec.scheduler.forks:
+                plots.append({"name": name, "title": title, "caption": str(reason), "figure": None})
+    return {"plots": plots, "table": _table(analysis)}
+
+
+def to_script(data: Json) -> str:
+    """JSON that no text within it can end, inside a script element."""
+    return orjson.dumps(data).decode().replace("<", "\\u003c")
+
+
+def _warnings(sweep: Sweep, *, confirmed: bool) -> list[str]:
+    """A running sweep is reviewed only now and then, so a fresh finding replaces a stored one with its headline."""
+    spec = sweep.experiment.spec
+    records = [record_of(trial, spec.objective) for trial in sweep.trials if not trial.spec.confirms]
+    found = review(spec.search(), records)
+    if confirmed:
+        found.pop("WithinNoise", None)
+    headlines = {message.partition(":")[0] for message in found.values()}
+    stored = [message for message in sweep.experiment.status.warnings if message.partition(":")[0] not in headlines]
+    return [*found.values(), *stored]
+
+
+def _table(analysis: Analysis) -> Json:
+    """The leaders first, and without the columns that are empty throughout."""
+    columns, rows = table_of(analysis.sweep)
+    leaders = [analysis.best, *analysis.leaders] if analysis.best else analysis.leaders
+    places = {name: place for place, name in enumerate(dict.fromkeys(trial.name for trial in leaders), 1)}
+    rows.sort(key=lambda row: places.get(str(row[0]), len(places) + 1))
+    ranked = ([places.get(str(row[0])), *row] for row in rows)
+    return {
+        "columns": [
+            {"name": name, "cells": list(map(_cell, cells))}
+            for name, cells in zip(["#", *columns], zip(*ranked, strict=True), strict=False)
+            if any(cell is not None for cell in cells)
+        ]
+    }
+
+
+def _cell(cell: Cell) -> Cell:
+    if isinstance(cell, datetime):
+        return cell.isoformat(" ", "seconds").replace("+00:00", "Z")
+    return str(cell) if type(cell) is int and abs(cell) > LARGEST_EXACT_INTEGER else cell

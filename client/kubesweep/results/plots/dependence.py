@@ -1,0 +1,218 @@
+"""Partial dependence as a matrix: a curve for each parameter on the diagonal, and each pair below it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from kubesweep.results.model.analysis import Analysis
+from kubesweep.results.model.axes import STEP_AXIS, Axis, Floats
+from kubesweep.results.model.dependence import Dependence, partial_dependence
+from kubesweep.results.model.observations import capped, representative_rows
+from kubesweep.results.plots import style
+from kubesweep.results.plots.importance import required_model
+from kubesweep.results.plots.style import Plot
+from kubesweep_api.base import Json
+from kubesweep_api.values import Value
+
+_GAP = 0.14
+_MAX_DOTS = 4000
+_CONTOURS = 12
+# Training moves the score further than any parameter does, so the step's row has scales of its own.
+_COLOUR_AXES = ("coloraxis", "coloraxis2")
+_BAND = "rgba(47, 111, 222, 0.16)"
+
+
+@dataclass(frozen=True, slots=True)
+class _Dots:
+    """The trials that are drawn, the best one last."""
+
+    places: dict[str, list[Value | None]]
+    hovers: list[str]
+    has_best: bool
+
+
+def dependence_matrix(analysis: Analysis) -> Plot:
+    surrogate, observed = required_model(analysis), analysis.observations
+    dependence = partial_dependence(surrogate, analysis.sweep.experiment.spec.parameters, analysis.options)
+    axes, smoothing = dependence.axes, analysis.options.smoothing
+    dots = _dots(analysis, axes)
+    colours = _colour_axes(dependence, analysis)
+    data: list[Json] = []
+    for index, axis in enumerate(axes):
+        cell = {"xaxis": _id("x", index), "yaxis": _id("y", len(axes) + index)}
+        data += [trace | cell for trace in _diagonal(dependence, axis, smoothing)]
+    for (column, x), (row, y) in combinations(enumerate(axes), 2):
+        cell = {"xaxis": _id("x", column), "yaxis": _id("y", row)}
+        data += [trace | cell for trace in (_surface(dependence, x, y, smoothing, colours), *_trials(dots, x, y))]
+    height = min(max(200 * len(axes), 560), max(1100, 110 * len(axes))) if len(axes) > 1 else 360
+    layout = (
+        {
+            "height": height,
+            "showlegend": False,
+        }
+        | colours
+        | _frame(dependence, analysis)
+    )
+    caption = " ".join(_caption(analysis, left_out=len(surrogate.axes) - len(axes)))
+    sample = style.sampled(len(dots.hovers), len(observed.last_rows)) if len(axes) > 1 else ""
+    return Plot(caption=caption + sample, data=data, layout=layout)
+
+
+def _caption(analysis: Analysis, *, left_out: int) -> Iterator[str]:
+    yield "The modelled score along one or two parameters, averaged over the rest."
+    if analysis.observations.axes[-1].name == STEP_AXIS:
+        yield "Outside the step's row it is that of a full training, as if a stopped trial had kept its distance."
+    yield "A band is one standard deviation over the rest. Dots are trials; far from any, the model is guessing."
+    if left_out:
+        yield f"Not shown: {left_out} more, which --parameter can choose."
+    scores = analysis.observations.scores
+    if (capped(scores, analysis.objective) != scores).any():
+        yield "The very worst scores are capped."
+    if ancestors := analysis.options.ancestors:
+        yield f"It includes the trials of {', '.join(each.experiment.name for each in ancestors)}."
+
+
+def _dots(analysis: Analysis, axes: Sequence[Axis]) -> _Dots:
+    observed, pairs = analysis.observations, len(axes) * (len(axes) - 1) // 2
+    last_rows = observed.last_rows
+    losses = observed.scores[last_rows] * analysis.objective.loss(1)
+    limit = min(max(_MAX_DOTS // max(pairs, 1), 100), style.MAX_MARKS)
+    best = [row for row in last_rows if observed.trials[row] is analysis.best]
+    rows = [row for index in representative_rows(losses, limit) if (row := last_rows[index]) not in best] + best
+    places = {}
+    for axis in axes:
+        positions = observed.positions[rows, observed.axes.index(axis)]
+        places[axis.name] = _places(axis, positions)
+    return _Dots(places, [style.describe(observed.trials[row], analysis.objective) for row in rows], bool(best))
+
+
+def _places(axis: Axis, positions: Floats) -> list[Value | None]:
+    """Where plotly draws each position: at a number's value, or at a choice's index."""
+    known = np.nan_to_num(positions)
+    places = (known * (len(axis.choices) - 1)).round().tolist() if axis.choices else axis.values(known)
+    return [None if absent else place for absent, place in zip(np.isnan(positions), places, strict=True)]
+
+
+def _grid(dependence: Dependence, axis: Axis) -> Sequence[Value]:
+    return list(range(len(axis.choices))) if axis.choices else dependence.grids[axis.name]
+
+
+def _diagonal(dependence: Dependence, axis: Axis, smoothing: float) -> Iterator[Json]:
+    x, mean, spread = _grid(dependence, axis), dependence.means[axis.name], dependence.spreads[axis.name]
+    curve = {
+        "type": "scatter",
+        "name": style.text(axis.name, 63),
+        "x": x,
+        "y": mean.tolist(),
+        "text": [style.text(value) for value in dependence.grids[axis.name]],
+        "customdata": spread.tolist(),
+        "hovertemplate": "%{text}: %{y:.4~g} ± %{customdata:.2~g}<extra></extra>",
+    }
+    if not axis.ordered:
+        bars = {"type": "data", "array": spread.tolist(), "color": _BAND, "thickness": 14, "width": 0}
+        yield curve | {"mode": "markers", "marker": {"color": style.ACCENT, "size": 8}, "error_y": bars}
+        return
+    line = {"shape": "spline", "smoothing": smoothing, "color": style.ACCENT}
+    edge = {"type": "scatter", "mode": "lines", "x": x, "line": line | {"width": 0}, "hoverinfo": "skip"}
+    yield edge | {"y": (mean - spread).tolist()}
+    yield edge | {"y": (mean + spread).tolist(), "fill": "tonexty", "fillcolor": _BAND}
+    yield curve | {"mode": "lines", "line": line}
+
+
+def _surface(dependence: Dependence, x: Axis, y: Axis, smoothing: float, colours: Json) -> Json:
+    scores, colour_axis = dependence.surfaces[x.name, y.name], _COLOUR_AXES[y.name == STEP_AXIS]
+    surface = {
+        "name": f"{style.text(x.name, 63)}, {style.text(y.name, 63)}",
+        "x": _grid(dependence, x),
+        "y": _grid(dependence, y),
+        "z": scores.tolist(),
+        "coloraxis": colour_axis,
+        "hoverongaps": False,
+        "hovertemplate": "modelled: %{z:.4~g}<extra></extra>",
+    }
+    # A contour would invent values between categories, and across the cells where a parameter is inactive.
+    if not (x.ordered and y.ordered) or np.isnan(scores).any():
+        return surface | {"type": "heatmap"}
+    line = {"smoothing": smoothing, "width": 0.5, "color": "rgba(255, 255, 255, 0.35)"}
+    low, high = colours[colour_axis]["cmin"], colours[colour_axis]["cmax"]
+    levels = {"coloring": "heatmap", "start": low, "end": high, "size": (high - low) / _CONTOURS or 1}
+    return surface | {"type": "contour", "line": line, "contours": levels}
+
+
+def _colour_axes(dependence: Dependence, analysis: Analysis) -> Json:
+    count, parts = len(dependence.axes), defaultdict(list)
+    for (_, y), scores in dependence.surfaces.items():
+        if not np.isnan(scores).all():
+            parts[_COLOUR_AXES[y == STEP_AXIS]].append(scores.ravel())
+    colours = {name: style.colours(analysis, np.concatenate(scores)) for name, scores in parts.items()}
+    for index, (name, scale) in enumerate(colours.items()):
+        place = {"len": min(0.42, 1.2 / count), "x": 1 - 0.16 * (len(colours) - index), "y": 1, "yanchor": "top"}
+        scale["colorbar"] |= place | ({"title": {"text": "by step"}} if name != _COLOUR_AXES[0] else {})
+    return colours
+
+
+def _trials(dots: _Dots, x: Axis, y: Axis) -> Iterator[Json]:
+    dot = {"size": 4.5, "color": "rgba(28, 36, 48, 0.6)", "line": {"color": "white", "width": 0.5}}
+    for rows, marker in [(slice(None), dot), *([(slice(-1, None), style.STAR)] if dots.has_best else [])]:
+        yield {
+            "type": "scatter",
+            "mode": "markers",
+            "x": dots.places[x.name][rows],
+            "y": dots.places[y.name][rows],
+            "hovertext": dots.hovers[rows],
+            "hoverinfo": "text",
+            "marker": marker,
+            "cliponaxis": False,
+        }
+
+
+def _frame(dependence: Dependence, analysis: Analysis) -> Json:
+    """An x axis for each column and a y axis for each row. Each curve has a y axis of its own, all on one scale."""
+    count, frame = len(dependence.axes), {}
+    bands = {
+        name: np.r_[dependence.means[name] - sd, dependence.means[name] + sd] for name, sd in dependence.spreads.items()
+    }
+    for index, axis in enumerate(dependence.axes):
+        start, end = index / (count - _GAP), min((index + 1 - _GAP) / (count - _GAP), 1)
+        row = {"domain": [1 - end, 1 - start]}
+        alike = np.concatenate(
+            [band for name, band in bands.items() if (name == STEP_AXIS) == (axis.name == STEP_AXIS)]
+        )
+        low, high = alike.min(), alike.max()
+        bottom = _id("y", count - 1 if count > 1 else 1)
+        frame[_id("xaxis", index)] = _scale(axis, count) | {"domain": [start, end], "anchor": bottom}
+        if index:
+            frame[_id("yaxis", index)] = _scale(axis, count) | row | {"anchor": "x"}
+        frame[_id("yaxis", count + index)] = row | {
+            "anchor": _id("x", index),
+            "side": "right" if index else "left",
+            "title": {"text": "" if index else style.text(analysis.objective.metric, 24)},
+            "range": [float(low - (high - low) / 20), float(high + (high - low) / 20)],
+            "nticks": 5,
+        }
+    return frame
+
+
+def _scale(axis: Axis, count: int) -> Json:
+    values = style.tick_values(axis, 12 if axis.choices else max(3, 9 - count))
+    scale = {
+        "title": {"text": style.text(axis.name, 24)},
+        "tickvals": _places(axis, axis.positions(values)) if axis.choices else values,
+        "ticktext": style.tick_labels(values),
+        "ticks": "outside",
+        "ticklen": 3,
+        "showgrid": False,
+    }
+    if axis.choices:
+        margin = 0 if axis.ordered else 0.5
+        return scale | {"range": [-margin, len(axis.choices) - 1 + margin]}
+    if axis.log:
+        return scale | {"type": "log", "range": np.log10([axis.low, axis.high]).tolist()}
+    return scale | {"range": [axis.low, axis.high]}
+
+
+def _id(prefix: str, index: int) -> str:
+    return prefix + (str(index + 1) if index else "")

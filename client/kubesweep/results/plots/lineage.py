@@ -1,0 +1,62 @@
+"""Who started from whose checkpoint, in population-based training."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kubesweep.results.model.analysis import Analysis
+from kubesweep.results.model.observations import capped
+from kubesweep.results.plots import style
+from kubesweep.results.plots.spans import pack
+from kubesweep.results.plots.style import NothingToPlot, Plot
+from kubesweep.results.winner import ancestry
+from kubesweep_api.base import Json
+from kubesweep_api.trial import Trial
+
+
+def lineage(analysis: Analysis) -> Plot:
+    if not any(trial.spec.parent for trial in analysis.searched):
+        raise NothingToPlot("No trial has started from another's checkpoint.")
+    line = ancestry(analysis.sweep, analysis.best) if analysis.best else []
+    trials = list({trial.name: trial for trial in (*line, *analysis.searched[-style.MAX_MARKS :])}.values())
+    extents = {trial.name: (_first_step(trial), trial.status.step or _first_step(trial)) for trial in trials}
+    rows = dict(zip(extents, pack(list(extents.values())), strict=True))
+
+    def path(members: Sequence[Trial], ends: Sequence[float]) -> Json:
+        """A fork leaves its parent's row at the step of the checkpoint, and slopes over to its own."""
+        xs, ys = [], []
+        for trial, end in zip(members, ends, strict=True):
+            start, row = _first_step(trial), rows[trial.name]
+            xs.append((start, start + min(end - start, shortest) / 3, end))
+            ys.append((rows.get(trial.spec.parent.trial, row) if trial.spec.parent else row, row, row))
+        return {"type": "scatter", "mode": "lines", "hoverinfo": "skip", "x": style.joined(xs), "y": style.joined(ys)}
+
+    shortest = min((end - start for start, end in extents.values() if end > start), default=0)
+    data = [path(trials, [end for _, end in extents.values()]) | {"name": "Trials", "line": {"color": "#c3cad6"}}]
+    if line:
+        ends = [*map(_first_step, line[1:]), extents[line[-1].name][1]]
+        data.append(path(line, ends) | {"name": "The best trial's line", "line": {"color": style.WINNER, "width": 3}})
+    if scored := [trial for trial in trials if trial.status.objective is not None]:
+        scores = capped(np.array([trial.status.objective for trial in scored]), analysis.objective)
+        dots = {
+            "type": "scatter",
+            "mode": "markers",
+            "showlegend": False,
+            "x": [extents[trial.name][1] for trial in scored],
+            "y": [rows[trial.name] for trial in scored],
+            "hovertext": [style.describe(trial, analysis.objective) for trial in scored],
+            "hoverinfo": "text",
+            "marker": style.colours(analysis, scores) | {"color": scores.tolist(), "size": 10},
+        }
+        data.append(dots)
+    layout = {
+        "height": min(160 + 28 * max(rows.values()), 720),
+        "xaxis": {"title": {"text": "step"}},
+        "yaxis": {"visible": False, "autorange": "reversed"},
+    }
+    caption = "A branch starts from the checkpoint that it leaves. Each dot is where a trial ended, with its score."
+    return Plot(caption=caption, data=data, layout=layout)
+
+
+def _first_step(trial: Trial) -> float:
+    return trial.spec.parent.step if trial.spec.parent else 0

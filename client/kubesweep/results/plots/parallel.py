@@ -1,0 +1,58 @@
+"""Parallel coordinates: each trial as a line through its parameters and its score."""
+
+import numpy as np
+
+from kubesweep.results.model.analysis import Analysis
+from kubesweep.results.model.axes import STEP_AXIS, Axis, Floats
+from kubesweep.results.model.observations import capped, representative_rows
+from kubesweep.results.plots import style
+from kubesweep.results.plots.style import NothingToPlot, Plot
+from kubesweep_api.base import Json
+
+MAX_AXES = 12
+_INACTIVE = -0.15
+
+
+def parallel_coordinates(analysis: Analysis) -> Plot:
+    observed, objective = analysis.observations, analysis.objective
+    last_rows = np.array(observed.last_rows, dtype=int)
+    if len(last_rows) < 2 or not observed.axes:
+        raise NothingToPlot("This needs two trials with a score.")
+    scores = capped(observed.scores[last_rows], objective)
+    losses = scores * objective.loss(1)
+    # Worst first, so that the best lines are drawn on top.
+    chosen = sorted(representative_rows(losses, style.MAX_MARKS), key=lambda row: -losses[row])
+    caption = "Drag along an axis to keep only the trials in that range."
+    names = [axis.name for axis in observed.axes]
+    if len(names) > MAX_AXES:
+        names = [*list(analysis.surrogate.importance if analysis.surrogate else names)[: MAX_AXES - 1], STEP_AXIS]
+        caption += " Only the most important parameters have an axis."
+    dimensions = [
+        _dimension(axis, positions)
+        for axis, positions in zip(observed.axes, observed.positions[last_rows[chosen]].T, strict=True)
+        if axis.name in names
+    ]
+    dimensions.append(
+        {"label": style.text(objective.metric, 20), "values": scores[chosen].tolist(), "tickformat": ".4~g"}
+    )
+    line = style.colours(analysis, scores) | {"color": scores[chosen].tolist(), "showscale": False}
+    lines = {"type": "parcoords", "dimensions": dimensions, "line": line, "rangefont": {"color": "rgba(0,0,0,0)"}}
+    return Plot(
+        caption=caption + style.sampled(len(chosen), len(last_rows)),
+        data=[lines | {"labelfont": {"size": 12}, "tickfont": {"size": 11}}],
+        layout={"height": 420, "margin": {"l": 70, "r": 60, "t": 50, "b": 20}},
+    )
+
+
+def _dimension(axis: Axis, positions: Floats) -> Json:
+    values = style.tick_values(axis, 12 if axis.choices else 6)
+    places, labels = axis.positions(values).tolist(), style.tick_labels(values)
+    if inactive := bool(np.isnan(positions).any()):
+        places, labels = [_INACTIVE, *places], ["inactive", *labels]
+    return {
+        "label": style.text(axis.name, 20),
+        "values": np.nan_to_num(positions, nan=_INACTIVE).round(4).tolist(),
+        "range": [_INACTIVE if inactive else 0, 1],
+        "tickvals": places,
+        "ticktext": labels,
+    }

@@ -1,0 +1,97 @@
+"""The best score so far, against trials and against what they cost."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from kubesweep.results.model.analysis import Analysis
+from kubesweep.results.model.axes import Floats
+from kubesweep.results.model.observations import representative_rows
+from kubesweep.results.plots import style
+from kubesweep.results.plots.spans import Span, spans_of, time_unit
+from kubesweep.results.plots.style import NothingToPlot, Plot
+from kubesweep_api.base import Json
+from kubesweep_api.names import TrialPhase
+
+
+def against_trials(analysis: Analysis) -> Plot:
+    numbers = {trial.name: float(trial.spec.number) for trial in analysis.searched}
+    return _best_so_far(analysis, numbers, "trial", "Each dot is a trial's score. Only a full training moves the line.")
+
+
+def against_cost(analysis: Analysis) -> Plot:
+    spans = spans_of(analysis.searched)
+    if not spans:
+        raise NothingToPlot("No trial has started.")
+    durations: dict[str, float] = defaultdict(float)
+    for span in spans:
+        durations[span.trial.name] += span.end - span.start
+    gpus = [span.trial.status.usage.gpu_seconds / (durations[span.trial.name] or 1) for span in spans]
+    spent = _spent_by_end(spans, gpus if any(gpus) else [1.0] * len(spans))
+    unit, seconds = ("hours", 3600) if any(gpus) else time_unit(spent.max())
+    costs = {span.trial.name: cost / seconds for span, cost in zip(spans, spent.tolist(), strict=True)}
+    caption = "Against what the whole sweep had used when each trial ended."
+    if any(gpus):
+        return _best_so_far(analysis, costs, "GPU-hours", caption)
+    return _best_so_far(analysis, costs, f"worker-{unit}", f"{caption} It used no GPU.")
+
+
+def _spent_by_end(spans: Sequence[Span], rates: Sequence[float]) -> Floats:
+    """What all spans together had used by the end of each."""
+    ends = [span.end for span in spans]
+    times = np.array([*(span.start for span in spans), *ends])
+    order = np.argsort(times, kind="stable")
+    in_use = np.cumsum(np.concatenate([rates, np.negative(rates)])[order])
+    spent = np.concatenate([[0], np.cumsum(in_use[:-1] * np.diff(times[order]))])
+    return np.asarray(np.interp(ends, times[order], spent))
+
+
+def _best_so_far(analysis: Analysis, places: Mapping[str, float], title: str, caption: str) -> Plot:
+    objective = analysis.objective
+    placed = sorted((trial for trial in analysis.searched if trial.name in places), key=lambda t: places[t.name])
+    points = [(places[trial.name], score, trial) for trial in placed if (score := trial.status.objective) is not None]
+    if not points:
+        raise NothingToPlot("No trial has a score.")
+    records: list[tuple[float, float]] = []
+    for place, score, trial in points:
+        improves = not records or objective.loss(score) < objective.loss(records[-1][1])
+        if improves and trial.status.phase is TrialPhase.SUCCEEDED:
+            records.append((place, score))
+    losses = np.array([objective.loss(score) for _, score, _ in points])
+    shown = [points[row] for row in representative_rows(losses, style.MAX_MARKS)]
+    groups = [
+        (str(phase), {"color": colour, "size": 6, "opacity": 0.7}, [p for p in shown if p[2].status.phase is phase])
+        for phase, colour in style.PHASE_COLOURS.items()
+    ]
+    groups.append(("Best", style.STAR, [point for point in points if point[2] is analysis.best]))
+    data: list[Json] = [
+        {
+            "type": "scatter",
+            "mode": "markers",
+            "name": name,
+            "x": [place for place, _, _ in group],
+            "y": [score for _, score, _ in group],
+            "hovertext": [style.describe(trial, objective) for _, _, trial in group],
+            "hoverinfo": "text",
+            "marker": marker,
+        }
+        for name, marker, group in groups
+        if group
+    ]
+    if records:
+        line = {
+            "type": "scatter",
+            "mode": "lines",
+            "name": "Best so far",
+            "x": [*(place for place, _ in records), points[-1][0]],
+            "y": [*(score for _, score in records), records[-1][1]],
+            "line": {"shape": "hv", "color": style.WINNER, "width": 2},
+            "hoverinfo": "skip",
+        }
+        data.insert(0, line)
+    layout = {
+        "xaxis": {"title": {"text": title}, "rangemode": "tozero"},
+        "yaxis": style.objective_axis([score for _, score, _ in points], objective),
+    }
+    return Plot(caption=caption + style.sampled(len(shown), len(points)), data=data, layout=layout)

@@ -1,0 +1,135 @@
+"""What all plots have in common: their colours, their frame, and how users' text goes into them."""
+
+import html
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from plotly.colors import get_colorscale, named_colorscales
+
+from kubesweep.errors import InputError
+from kubesweep.results.model.analysis import Analysis
+from kubesweep.results.model.axes import Axis, Floats
+from kubesweep.results.model.observations import capped
+from kubesweep.terminal.text import assignments
+from kubesweep_api.base import Json, suggest
+from kubesweep_api.names import TrialPhase
+from kubesweep_api.search import Objective
+from kubesweep_api.trial import Trial
+from kubesweep_api.values import Value, as_text
+
+INK, MUTED, RULE, ACCENT, WINNER = "#1c2430", "#667085", "#e7eaf0", "#2f6fde", "#e8590c"
+PHASE_COLOURS = {
+    TrialPhase.SUCCEEDED: ACCENT,
+    TrialPhase.RUNNING: "#12a37f",
+    TrialPhase.PAUSED: "#d9a514",
+    TrialPhase.STOPPED: "#a3adbd",
+    TrialPhase.PENDING: "#c9b8f0",
+    TrialPhase.FAILED: "#d1344b",
+}
+STAR = {"symbol": "star", "size": 14, "color": WINNER, "line": {"color": "white", "width": 1}}
+# Browsers draw a few thousand SVG marks without delay.
+MAX_MARKS = 2000
+_LOG_AXIS_RATIO = 50
+_HOVER_PARAMETERS = 8
+_AXIS = {"gridcolor": RULE, "zeroline": False, "automargin": True, "title": {"standoff": 8}, "exponentformat": "e"}
+_TEMPLATE = {
+    "layout": {
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+        "margin": {"l": 20, "r": 20, "t": 20, "b": 20},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "hovermode": "closest",
+        "hoverlabel": {"bgcolor": "white", "font": {"color": INK}, "align": "left"},
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+    }
+}
+
+
+class NothingToPlot(InputError):
+    """The sweep does not hold what this plot shows. The message says what is missing."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plot:
+    caption: str
+    data: list[Json]
+    layout: Json
+
+    @property
+    def figure(self) -> Json:
+        return {"data": self.data, "layout": {"template": _TEMPLATE, "height": 360} | self.layout}
+
+
+def text(value: Value, limit: int = 40) -> str:
+    """A name or value as plotly shows it unchanged: it would read tags as markup, and dollars as TeX."""
+    shown = f"{value:.4g}" if isinstance(value, float) else as_text(value)
+    return html.escape(shown if len(shown) <= limit else shown[: limit - 1] + "…", quote=False).replace("$", "&#36;")
+
+
+def describe(trial: Trial, objective: Objective) -> str:
+    """What hovering over a trial shows."""
+    score = [] if trial.status.objective is None else [f"{objective.metric}={trial.status.objective:.6g}"]
+    values = list(trial.spec.parameters.items())
+    lines = [*score, *(assignments({name: value}) for name, value in values[:_HOVER_PARAMETERS])]
+    more = ["…"] if len(values) > _HOVER_PARAMETERS else []
+    heading = f"<b>{text(trial.name, 63)}</b> {trial.status.phase}"
+    return "<br>".join([heading, *(text(line, 80) for line in lines), *more])
+
+
+def objective_axis(scores: Sequence[float], objective: Objective) -> Json:
+    """Logarithmic for a loss that spans orders of magnitude; otherwise it opens without the far outliers."""
+    axis: Json = {"title": {"text": text(objective.metric)}}
+    values = np.array(scores)
+    if objective.direction == "minimize" and 0 < _LOG_AXIS_RATIO * values.min() < values.max():
+        return axis | {"type": "log", "dtick": math.ceil(np.log10(values.max() / values.min()) / 6)}
+    shown = values[capped(values, objective) == values]
+    if len(shown) < len(values):
+        axis["range"] = [float(shown.min() - np.ptp(shown) / 20), float(shown.max() + np.ptp(shown) / 20)]
+    return axis
+
+
+def tick_values(axis: Axis, most: int) -> list[Value]:
+    """At most this many choices, or round numbers."""
+    if axis.choices:
+        return list(axis.choices[:: math.ceil(len(axis.choices) / most)])
+    if axis.log and axis.high >= 10 * axis.low:
+        powers = range(math.floor(math.log10(axis.low)), math.ceil(math.log10(axis.high)) + 1)
+        digits = (1, 3) if math.log10(axis.high / axis.low) <= most / 2 else (1,)
+        numbers = [float(f"{digit}e{power}") for power in powers for digit in digits]
+    else:
+        least = max((axis.high - axis.low) / most, axis.step or 0)
+        power = 10.0 ** math.floor(math.log10(least))
+        gap = next(digit * power for digit in (1, 2, 5, 10) if digit * power >= least)
+        numbers = [float(f"{index * gap:.14g}") for index in range(int(axis.low // gap), int(axis.high // gap) + 2)]
+    inside: list[Value] = [number for number in numbers if axis.low <= number <= axis.high]
+    return inside[:: math.ceil(len(inside) / (most + 1))] if len(inside) > 1 else [axis.low, axis.high]
+
+
+def tick_labels(values: Sequence[Value]) -> list[str]:
+    return [text(f"{value:.10g}".replace("e-0", "e-") if isinstance(value, float) else value, 16) for value in values]
+
+
+def colours(analysis: Analysis, scores: Floats) -> Json:
+    """A colour scale over these scores on which better is always its first colour."""
+    name = analysis.options.colorscale.lower()
+    if name.removesuffix("_r") not in named_colorscales():
+        raise InputError(f"colour scale: there is none called {name!r}; {suggest(name, named_colorscales())}")
+    return {
+        "colorscale": get_colorscale(name),
+        "reversescale": analysis.objective.direction == "maximize",
+        "cmin": float(np.nanmin(scores)),
+        "cmax": float(np.nanmax(scores)),
+        "showscale": True,
+        "colorbar": {"title": {"text": text(analysis.objective.metric, 20)}, "thickness": 12, "outlinewidth": 0},
+    }
+
+
+def sampled(shown: int, total: int) -> str:
+    return f" {shown:,} of {total:,} trials are drawn: the best, and a sample of the rest." if shown < total else ""
+
+
+def joined(lines: Sequence[Sequence[object]]) -> list[object]:
+    """The coordinates of many lines as those of one trace with gaps, which draws far faster than a trace each."""
+    return [value for line in lines for value in (*line, None)]
