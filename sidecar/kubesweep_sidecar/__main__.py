@@ -47,6 +47,8 @@ class Supervisor:
         self._worker = worker = os.fork()
         if worker == 0:
             os.close(read_end)
+            # http.client and tensorboardX load these if they can, and work without. They would take 4 and 190 MB.
+            sys.modules.update(ssl=None, torch=None)  # type: ignore[call-overload]
             from kubesweep_sidecar.worker import work
 
             work(self._saved, partial(_save, os.fdopen(write_end, "wb")))

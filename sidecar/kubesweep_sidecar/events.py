@@ -43,7 +43,7 @@ class EventFolder:
                 self._steps.report(step if self._counter is None else self._counter, values)
 
     def _read(self, path: Path) -> Iterator[tuple[float, int, Values]]:
-        # Loaded only when asked for: it triples the sidecar's memory.
+        # Loaded only when asked for: it doubles the sidecar's memory.
         from kubesweep_sidecar.formats.tensorboard import read_events
 
         run = path.parent.relative_to(self.path)

@@ -30,13 +30,16 @@ class Patterns:
         # A group's name is an identifier, so `val_loss` stands for "val/loss" too.
         by_group = {"value": reading.objective, "step": self._step_name}
         by_group |= {re.sub(r"\W", "_", name): name for name in self._names} | {n: n for n in self._names}
-        self._overruns = {re.compile(pattern): 0 for pattern in reading.patterns}
-        self._named = {
-            pattern.pattern: {
-                by_group[group]: index for group, index in pattern.groupindex.items() if group in by_group
-            }
-            for pattern in self._overruns
-        }
+        self._overruns: dict[re.Pattern[str], int] = {}
+        self._named: dict[str, dict[str, int]] = {}
+        for pattern in map(re.compile, reading.patterns):
+            named = {by_group[group]: index for group, index in pattern.groupindex.items() if group in by_group}
+            if pattern.groupindex and not named:
+                self._warnings["AmbiguousPattern"] = (
+                    f"No group of {pattern.pattern!r:.80} is named for a metric; call the objective's (?P<value>..)."
+                )
+                continue
+            self._overruns[pattern], self._named[pattern.pattern] = 0, named
         # The names that are left to the patterns alone.
         self.claimed = {name for named in self._named.values() for name in named or [reading.objective]}
 
@@ -71,7 +74,7 @@ class Patterns:
     def _groups(self, match: re.Match[str]) -> dict[str, int]:
         """The group that holds each name's number."""
         pattern, named = match.re, self._named[match.re.pattern]
-        if named and "name" in pattern.groupindex and "value" in pattern.groupindex:
+        if "name" in pattern.groupindex and "value" in pattern.groupindex:
             return {match["name"] if name == self._objective else name: group for name, group in named.items()}
         if named:
             return named

@@ -22,7 +22,7 @@ class Spool:
         self._offset = 0
 
     def read(self) -> list[tuple[int, bytes]]:
-        """The next pieces of output, each with its stream. None once all that was written has been read."""
+        """The next pieces of output, each with its stream. Empty once all that was written has been read."""
         if pieces := self._read_segment():
             return pieces
         later = self._later_segments()

@@ -119,9 +119,9 @@ class Worker:
     def _await_assignment(self) -> bool:
         state, now = self._state, time.monotonic()
         order = state.order
-        wanted = order and _name_to_run(order) not in state.begun and now < state.budget_ends_at
+        fresh = _name_to_run(order) not in state.begun and now < state.budget_ends_at
         # The next attempt's first report would replace an exit that is not out yet.
-        if wanted and order and order.run and self._link.flush(_TICK_SECONDS):
+        if order and order.run and fresh and self._link.flush(_TICK_SECONDS):
             if state.attempt:
                 self._channel.forget(state.attempt.name)
             state.attempt, state.idle_since = Attempt(order.run, self._channel.shared, handed_over=False), None
@@ -156,8 +156,8 @@ def _deadline(now: float, seconds_left: float | None) -> float:
     return math.inf if seconds_left is None else now + seconds_left
 
 
-def _name_to_run(order: Order) -> str | None:
-    return attempt_name(order.run.trial, order.run.attempt) if order.run else None
+def _name_to_run(order: Order | None) -> str | None:
+    return attempt_name(order.run.trial, order.run.attempt) if order and order.run else None
 
 
 def work(saved: bytes | None, save: Callable[[bytes], None]) -> None:

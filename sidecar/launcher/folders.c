@@ -114,20 +114,23 @@ static bool copy_whole(const char *from, const char *to) {
 bool install(const char *path) {
     char *partial = format("%s.%d", path, getpid());
     unlink(partial);
-    bool installed = copy_file("/proc/self/exe", partial, 0755) && chmod(partial, 0755) == 0 && rename(partial, path) == 0;
+    bool installed = copy_file("/proc/self/exe", partial, 0755) && chmod(partial, 0755) == 0 &&
+                     rename(partial, path) == 0;
     free(partial);
     return installed;
 }
 
-static bool make_folder(const char *path) { return mkdir(path, 0777) == 0 || errno == EEXIST; }
+static bool make_folder(const char *path) { return exists(path) || mkdir(path, 0777) == 0 || errno == EEXIST; }
 
-static void make_parents(const char *path) {
+static bool make_parents(const char *path) {
     char *parent = format("%s", path);
-    for (char *slash = parent; (slash = strchr(slash + 1, '/')); *slash = '/') {
+    bool made = true;
+    for (char *slash = parent; made && (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
-        make_folder(parent);
+        made = make_folder(parent);
     }
     free(parent);
+    return made;
 }
 
 /* From the first source that exists. Having none is no error. */
@@ -135,8 +138,8 @@ static bool restore(Words assignment, const char *key, const char *checkpoint, i
     for (const char *source; !exists(checkpoint) && (source = next_value(&assignment, key));) {
         bool restored = strcmp(key, "copy") == 0 ? copy_whole(source, checkpoint) : rename(source, checkpoint) == 0;
         if (!restored && exists(source)) {
-            dprintf(errors, "kubesweep: cannot %s the checkpoint %s: %m; check the claim's space and permissions\n", key,
-                    source);
+            dprintf(errors, "kubesweep: cannot %s the checkpoint %s: %m; check the claim's space and permissions\n",
+                    key, source);
             return false;
         }
     }
@@ -155,17 +158,18 @@ bool prepare_folders(Words assignment, int errors) {
     const char *scratch = value_of(assignment, "folder"), *checkpoint = value_of(assignment, "checkpoint");
     /* The sidecar is another user, and reads metrics.file from here whatever the image's umask. */
     mode_t mask = umask(022);
-    make_parents(scratch);
-    bool made = make_folder(scratch);
+    bool made = make_parents(scratch) && make_folder(scratch);
     umask(mask);
     if (!made) {
         dprintf(errors, "kubesweep: cannot make the trial's folder %s: %m; check the node's disk space\n", scratch);
         return false;
     }
     if (!checkpoint) return true;
-    make_parents(checkpoint);
-    if (!restore(assignment, "move", checkpoint, errors) || !restore(assignment, "copy", checkpoint, errors)) return false;
-    if (make_folder(checkpoint) && is_writable(checkpoint)) return true;
+    if (make_parents(checkpoint)) {
+        if (!restore(assignment, "move", checkpoint, errors) || !restore(assignment, "copy", checkpoint, errors))
+            return false;
+        if (make_folder(checkpoint) && is_writable(checkpoint)) return true;
+    }
     dprintf(errors,
             "kubesweep: user %d cannot write the checkpoint folder %s: %m; "
             "set securityContext.fsGroup in the template, or let this user write to the claim\n",

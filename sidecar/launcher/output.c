@@ -69,7 +69,7 @@ static bool append_frame(int stream, char *data, size_t length) {
     ssize_t written = writev(spool.file, (struct iovec[]){{&header, sizeof header}, {data, length}}, 2);
     bool whole = written == (ssize_t)(sizeof header + length);
     /* Nothing may follow half a frame, so a full disk ends the segment. That also frees the oldest. */
-    spool.size = whole ? spool.size + written : spool.size || written > 0 ? SEGMENT_BYTES : 0;
+    spool.size = whole ? spool.size + written : SEGMENT_BYTES;
     return whole;
 }
 

@@ -76,13 +76,14 @@ static bool reap(Trainer *trainer) {
 
 static void supervise(Trainer *trainer, const char *name, double grace) {
     double deadline = INFINITY;
-    /* A shell dies of SIGTERM at once, while the script that it started is saving a checkpoint. So wait for the group. */
+    /* A shell dies of SIGTERM at once, while the script below it saves a checkpoint. So wait for the group. */
     while (trainer->code < 0 || (*trainer->cause && kill(-trainer->pid, 0) == 0 && monotonic_seconds() < deadline)) {
         Event event = next_event(deadline);
         bool stop = event.kind == STOP && strcmp(event.name, name) == 0;
         if (event.signal) signal_group(trainer, event.signal);
         if (stop && !*trainer->cause) signal_group(trainer, SIGTERM);
-        if ((stop || event.kind == INTERRUPT) && !*trainer->cause) strcpy(trainer->cause, stop ? event.cause : "signal");
+        if ((stop || event.kind == INTERRUPT) && !*trainer->cause)
+            strcpy(trainer->cause, stop ? event.cause : "signal");
         trainer->interrupted |= event.kind == INTERRUPT;
         reap(trainer);
         /* After a signal from outside, the trainer has the pod's own grace period. */

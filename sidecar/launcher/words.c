@@ -103,7 +103,8 @@ char **environment_for(Words assignment) {
     char **variables = NULL;
     size_t count = 0;
     for (char **variable = environ; *variable; variable++)
-        if (!is_set_anew(assignment, *variable)) variables = append(variables, &count, substitute(assignment, *variable));
+        if (!is_set_anew(assignment, *variable))
+            variables = append(variables, &count, substitute(assignment, *variable));
     for (const char *setting; (setting = next_value(&assignment, "set"));)
         variables = append(variables, &count, format("%s", setting));
     return append(variables, &count, NULL);
