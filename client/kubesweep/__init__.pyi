@@ -24,8 +24,12 @@ from .models import Trial as Trial
 from .models import TrialOptions as TrialOptions
 from .models import WarmStart as WarmStart
 from .results.confirmation import confirmation_of as confirmation_of
+from .results.follow_up import follow_up as follow_up
 from .results.frame import data_frame as data_frame
+from .results.page.report import write_report as write_report
 from .results.plots.catalogue import figure as figure
+from .results.winner import winner_command as winner_command
+from .results.winner import winner_pod as winner_pod
 from .sweep import Sweep as Sweep
 from .targets import Target as Target
 from .targets import list_experiments as list_experiments

@@ -89,6 +89,15 @@ def test_a_url_is_written_through_fsspec_in_the_format_of_its_suffix():
     assert len(rows_of(fsspec.filesystem("memory").store.pop("/bucket/a*.csv").getvalue().decode())) == 3
 
 
+def test_tensorboard_gets_a_run_for_each_trial():
+    assert kubesweep("export", EXPORT, "--format", "tensorboard", "--to", "events").exit_code == 0
+    assert sorted(path.parent.name for path in Path("events").glob("*/*tfevents*")) == [
+        "stored-1",
+        "stored-2",
+        "stored-3",
+    ]
+
+
 def test_a_missing_extra_is_explained(monkeypatch):
     monkeypatch.setitem(sys.modules, "fsspec", None)
     result = kubesweep("export", EXPORT, "--to", "memory://a.json")
@@ -127,6 +136,7 @@ def test_a_bad_target_exits_2(make, message):
         (["stop", EXPORT, "1"], "is only a record"),
         (["logs", EXPORT], "an export holds no logs"),
         (["logs", EXPORT, "../other"], "stored has no trial '../other'"),
+        (["export", EXPORT, "--format", "tensorboard"], "name it with --to"),
         (["export", EXPORT, "--to", "."], "cannot write .: Is a directory"),
         (["export", EXPORT, "--to", "nosuchstore://a/b"], "Protocol not known"),
     ],

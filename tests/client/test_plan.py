@@ -1,10 +1,11 @@
 import json
+import os
 import subprocess
 import sys
 
 import pytest
 
-from tests.client.support import MANIFEST, kubesweep, rows_of, sweep_over, write
+from tests.client.support import MANIFEST, kubesweep, rows_of, start, sweep_over, write
 
 GPU = "          resources: {limits: {nvidia.com/gpu: 2}}\n"
 
@@ -41,6 +42,24 @@ def test_hyperbands_rungs_and_cost():
 def test_gpu_cost(budget, extra, cost):
     manifest = MANIFEST.replace("trials: 4", budget) + GPU + "  parallelism: 3\n" + extra
     assert f"6 GPUs at once, 2 a trial; {cost}" in kubesweep("plan", write(manifest)).stdout
+
+
+def test_the_worst_case_takes_the_most_gpus_that_a_parameter_can_ask_for():
+    manifest = MANIFEST.replace("max: 4", "max: 64") + GPU.replace("2", '"${params.layers}"')
+    assert "64 GPUs at once" in kubesweep("plan", write(manifest)).stdout
+
+
+def test_an_administrators_algorithm_is_planned_with_a_stand_in():
+    result = kubesweep("plan", write(MANIFEST.replace("random", "example.com/mine")))
+    assert result.exit_code == 0
+    assert "These are random samples; example.com/mine runs in the cluster" in result.stdout
+
+
+def test_an_ascii_locale_does_not_end_the_command():
+    manifest = write(sweep_over(["学"], "true"))
+    with start("plan", manifest, env=os.environ | {"PYTHONIOENCODING": "ascii"}) as process:
+        assert "x=\\u5b66" in process.stdout.read()
+    assert process.returncode == 0
 
 
 def test_warnings():

@@ -4,6 +4,7 @@ import typer
 
 from kubesweep.cli import manifests, sweeps
 from kubesweep.cli.exits import ExplainingGroup
+from kubesweep.results import commands as results
 
 app = typer.Typer(
     cls=ExplainingGroup,
@@ -24,6 +25,10 @@ for command in (
     sweeps.logs,
     sweeps.stop,
     sweeps.export,
+    results.report,
+    results.dashboard,
+    results.winner,
+    results.follow_up,
     manifests.convert,
 ):
     app.command()(command)

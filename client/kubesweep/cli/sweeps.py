@@ -1,8 +1,9 @@
 """The commands that take a TARGET: status, logs, stop and export."""
 
 from collections import deque
+from collections.abc import Iterable
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -11,10 +12,14 @@ from kubesweep.cli.exits import SWEEP_FAILED
 from kubesweep.cli.options import ContextOption, NamespaceOption, TargetArgument
 from kubesweep.errors import InputError, InvalidExperiment
 
+if TYPE_CHECKING:
+    from kubesweep.sweep import Sweep
+
 
 class ExportFormat(StrEnum):
     JSON = "json"
     CSV = "csv"
+    TENSORBOARD = "tensorboard"
 
 
 def status(
@@ -93,10 +98,13 @@ def export(
     from kubesweep.exports.table import csv_lines, csv_lines_as_trials_end
 
     format_ = format_ or (ExportFormat.CSV if to and to.lower().endswith(".csv") else ExportFormat.JSON)
+    to = None if to == "-" else to
     opened = targets.open_target(target, namespace=namespace, context=context)
     snapshots = targets.follow(opened) if follow else [opened.load()]
     lines_of = json_lines if format_ is ExportFormat.JSON else csv_lines
-    if to and to != "-":
+    if format_ is ExportFormat.TENSORBOARD:
+        _export_events(snapshots, to)
+    elif to:
         for sweep in snapshots:
             write_lines(to, lines_of(sweep))
     elif follow and format_ is ExportFormat.CSV:
@@ -105,3 +113,12 @@ def export(
     else:
         # What is printed cannot be taken back, so only the last snapshot is.
         print_lines(lines_of(deque(snapshots, maxlen=1).pop()))
+
+
+def _export_events(snapshots: Iterable["Sweep"], to: str | None) -> None:
+    if not to:
+        raise InputError("TensorBoard events are a folder of files; name it with --to")
+    from kubesweep.results.tensorboard import TensorBoardExport
+
+    written = sum(map(TensorBoardExport(to).write, snapshots))
+    typer.echo(f"Wrote {written:,} new events. See them with: tensorboard --logdir {to}", err=True)

@@ -178,7 +178,7 @@ def _add_hyperband(draft: Draft, settings: _Settings) -> None:
 def _add_pbt(draft: Draft, settings: _Settings) -> None:
     draft.checkpoint_dir = settings.text("suggestion_trial_dir")
     population = max(int(settings.number("n_population")), 2)
-    generations = math.ceil(draft.spec["budget"]["trials"] / population)
+    generations = max(draft.spec["budget"]["trials"] // population, 1)
     draft.spec["scheduler"] = {"name": "pbt", "maxSteps": generations, "population": population, "interval": 1}
     draft.spec["checkpoints"] = {"claimName": CLAIM_TO_FILL_IN}
     draft.note(
@@ -186,6 +186,8 @@ def _add_pbt(draft: Draft, settings: _Settings) -> None:
         f"pbt is a scheduler here; one run of the program is one step, and maxSteps is {generations}, the generations "
         "that maxTrialCount allows. A replaced member takes a leader's checkpoint as well as its perturbed parameters",
     )
+    if (share := settings.number("truncation_threshold", default=0.25)) != 0.25:
+        draft.note(settings.path, f"truncation_threshold={share} is dropped; the worst quarter is replaced")
     draft.note(settings.path, f"set checkpoints.claimName, now {CLAIM_TO_FILL_IN}, to a ReadWriteMany claim of yours")
 
 

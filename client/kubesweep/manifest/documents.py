@@ -139,6 +139,8 @@ class _Builder:
         line = lines[number - 1]
         if "\t" in line[: len(line) - len(line.lstrip())]:
             remedy = "indent with spaces, not tabs"
+        elif "\N{NO-BREAK SPACE}" in line:
+            remedy = "this line has a no-break space, as text copied from a web page may; type a plain one"
         elif "${" in line and "flow" in (error.context or ""):
             remedy = 'inside [ ] or { }, quote a value that holds a placeholder, as in "--lr=${params.lr}"'
         else:

@@ -19,9 +19,9 @@ _WORDS: dict[str, Value | None] = {
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _INTEGERS = (
     (re.compile(r"[-+]?(0|[1-9][0-9]{0,18})"), 10),
-    (re.compile(r"[-+]?0[oO]?[0-7]{1,22}"), 8),
-    (re.compile(r"[-+]?0[xX][0-9a-fA-F]{1,16}"), 16),
-    (re.compile(r"[-+]?0[bB][01]{1,64}"), 2),
+    (re.compile(r"[-+]?0[oO]?[0-7]+"), 8),
+    (re.compile(r"[-+]?0[xX][0-9a-fA-F]+"), 16),
+    (re.compile(r"[-+]?0[bB][01]+"), 2),
 )
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
@@ -34,11 +34,11 @@ def resolve(text: str) -> Value | None:
         return text
     if _NOT_FINITE.fullmatch(text):
         return float(text.replace(".", ""))
-    digits = text.replace("_", "")
+    # Underscores are ignored anywhere in a number, but only between digits if it starts with a point.
+    digits = re.sub("(?<=[0-9])_(?=[0-9])" if text[0] == "." else "_", "", text)
     for pattern, base in _INTEGERS:
-        if pattern.fullmatch(digits):
-            whole = int(digits, base)
-            return whole if -(2**63) <= whole < 2**63 else float(whole)
+        if pattern.fullmatch(digits) and -(2**63) <= (whole := int(digits, base)) < 2**64:
+            return whole if whole < 2**63 else float(whole)
     if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
         # kubectl sends JSON, where a whole float is written, in its shortest digits, as an integer.
         return int(Decimal(repr(number))) if number.is_integer() and abs(number) < 2**63 else number

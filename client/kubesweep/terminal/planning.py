@@ -9,6 +9,7 @@ from kubesweep.manifest import to_yaml
 from kubesweep.terminal.screen import labelled, styled, table
 from kubesweep.terminal.text import assignments, count, number
 from kubesweep_api.experiment import Experiment, ExperimentSpec
+from kubesweep_api.search import Algorithm
 from kubesweep_api.suggestion import Question, Start
 from kubesweep_api.trial import Trial
 from kubesweep_api.values import seconds
@@ -24,7 +25,9 @@ TRIALS_SHOWN = 5
 
 def plan_of(experiment: Experiment) -> Iterator[RenderableType]:
     spec = experiment.spec
-    search = Search(spec.search())
+    # An administrator's own algorithm can be asked only from the cluster.
+    registered = "/" in spec.algorithm.name
+    search = Search((spec.but(algorithm=Algorithm(name="random")) if registered else spec).search())
     outline = search.outline()
     slots = min(TRIALS_SHOWN, spec.budget.trials or TRIALS_SHOWN)
     answer = search.decide(Question(slots=slots, new_trials=spec.budget.trials or 2**31, next_number=1))
@@ -34,7 +37,9 @@ def plan_of(experiment: Experiment) -> Iterator[RenderableType]:
     yield labelled("Space", _space(spec, outline))
     yield Text()
     yield table(["First trials", "parameters"], ([t.name, assignments(t.spec.parameters, exact=True)] for t in trials))
-    if spec.warm_start.experiments:
+    if registered:
+        yield styled(f"These are random samples; {spec.algorithm.name} runs in the cluster, and is not checked here.")
+    elif spec.warm_start.experiments:
         yield styled(
             f"The results of {', '.join(spec.warm_start.experiments)} are not read here, and may change these."
         )
@@ -68,6 +73,8 @@ def worst_case(spec: ExperimentSpec, outline: Outline) -> Iterator[str]:
         added += f", for {count(outline.trials + reruns, 'trial')} in all"
     search, confirmation = (outline.steps, reruns * full) if full else (outline.trials, reruns)
     yield f"{added}: {1 + confirmation / search:.3g} times the cost of the search alone" if search else added
+    if spec.budget.steps or spec.budget.duration or spec.budget.gpu_hours:
+        yield "confirm gets only the steps and time that the search leaves of the budget"
 
 
 def _reruns(spec: ExperimentSpec, outline: Outline) -> int:
@@ -75,7 +82,7 @@ def _reruns(spec: ExperimentSpec, outline: Outline) -> int:
 
 
 def _gpu_cost(spec: ExperimentSpec, outline: Outline, trials: list[Trial]) -> Iterator[str]:
-    each = max((gpus_for(spec, trial) for trial in trials), default=0)
+    each = max((gpus_for(spec, variant) for trial in trials[:1] for variant in _largest(spec, trial)), default=0)
     if not each:
         yield "no GPU is asked for"
         return
@@ -89,6 +96,16 @@ def _gpu_cost(spec: ExperimentSpec, outline: Outline, trials: list[Trial]) -> It
     yield f"{count(each * spec.parallelism, 'GPU')} at once, {number(each)} a trial; {total}"
 
 
+def _largest(spec: ExperimentSpec, trial: Trial) -> Iterator[Trial]:
+    """The trial, and the same with each value that may set how many GPUs it gets."""
+    yield trial
+    resources = str([container.get("resources") for container in spec.template["spec"]["containers"]])
+    for parameter in spec.parameters:
+        if f"${{params.{parameter.name}}}" in resources:
+            for value in parameter.values or [parameter.max]:
+                yield trial.but(spec=trial.spec.but(parameters={**trial.spec.parameters, parameter.name: value}))
+
+
 def _space(spec: ExperimentSpec, outline: Outline) -> str:
     dimensions = count(sum(parameter.shape or 1 for parameter in spec.parameters), "dimension")
     if outline.size is None or outline.size > 10**12:
@@ -97,13 +114,16 @@ def _space(spec: ExperimentSpec, outline: Outline) -> str:
 
 
 def _rung_table(outline: Outline) -> Iterator[RenderableType]:
-    """A row for each rung, with the trials of each bracket that reach it; ? where their results decide."""
+    """A row for each rung, with the trials of each bracket that reach it."""
     reaching = [
         {rung.step: number(rung.trials) if rung.trials else "?" for rung in rungs} for rungs in outline.brackets
     ]
     if not reaching:
         return
     steps = sorted({step for bracket in reaching for step in bracket})
+    if len(reaching) == 1 and "?" in reaching[0].values():
+        yield labelled("Rungs", f"at steps {', '.join(map(str, steps))}; results decide how many trials reach each")
+        return
     columns = [f"bracket {index}" for index in range(1, len(reaching) + 1)] if len(reaching) > 1 else ["trials"]
     rows = ([number(step), *(bracket.get(step, "") for bracket in reaching)] for step in steps)
     yield table(["Rung at step", *columns], rows)
