@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ from typer.testing import CliRunner
 from kubesweep.cli.app import app
 from kubesweep.manifest import to_yaml
 
+DOCS = Path(__file__).parents[2] / "docs"
 FIXTURES = Path(__file__).parent / "fixtures"
 EXPORT = FIXTURES / "export-1.json"
 
@@ -68,6 +70,10 @@ def write(content, name="sweep.yaml"):
     text = content if isinstance(content, str | bytes) else to_yaml(content)
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
     return path
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
 def rows_of(text):

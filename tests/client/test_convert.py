@@ -10,7 +10,7 @@ import kubesweep as api
 from kubesweep.errors import InputError
 from kubesweep.katib.conversion import convert_files
 from kubesweep.manifest import read_manifest, to_yaml
-from tests.client.support import kubesweep, write
+from tests.client.support import examples, kubesweep, write
 from tests.client.test_yaml import SEEDED, VALUES, places
 
 RATE = "${trialParameters.rate}"
@@ -72,6 +72,12 @@ def test_katibs_defaults_are_written_out():
     }
     assert "a crash is not retried" in changes
     assert all(line.startswith("katib.yaml:") for line in changes.splitlines())
+
+
+def test_the_documented_example():
+    old, new = examples("migrating.md", "yaml")
+    result = kubesweep("convert", write(old))
+    assert api.load_manifest(write(result.stdout)) == api.load_manifest(write(new))
 
 
 def test_a_goal_of_zero_the_latest_strategy_and_no_trial_count():

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.client.support import MANIFEST, kubesweep, rows_of, start, sweep_over, write
+from tests.client.support import MANIFEST, examples, kubesweep, rows_of, start, sweep_over, write
 
 GPU = "          resources: {limits: {nvidia.com/gpu: 2}}\n"
 
@@ -107,7 +107,8 @@ def test_read_log_says_when_the_objective_is_missing(log, hint):
     assert hint in warnings
 
 
-def test_read_log_takes_standard_input_and_explains_a_missing_file():
-    manifest = write(MANIFEST)
-    assert kubesweep("read-log", manifest, "-", stdin="loss: 2\n").stdout == '{"step": 1, "metrics": {"loss": 2.0}}\n'
+def test_read_log_takes_standard_input_as_documented_and_explains_a_missing_file():
+    manifest = write(MANIFEST.replace("metric: loss", "metric: val_loss"))
+    command, _, output = examples("command.md", "console")[0].partition("\n")
+    assert kubesweep("read-log", manifest, "-", stdin=command.split("'")[1].replace("\\n", "\n")).stdout == output
     assert kubesweep("read-log", manifest, "absent.log").exit_code == 2

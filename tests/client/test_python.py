@@ -1,12 +1,9 @@
-import re
 from pathlib import Path
 
 import pytest
 
 import kubesweep as api
-from tests.client.support import MANIFEST, write
-
-DOCS = Path(__file__).parents[2] / "docs"
+from tests.client.support import MANIFEST, examples, write
 
 
 def test_every_public_name_exists():
@@ -15,9 +12,8 @@ def test_every_public_name_exists():
 
 
 def test_the_documented_example_runs(capsys):
-    example = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)[0]
     names = {}
-    exec(example, names)
+    exec(examples("python.md", "python")[0], names)
     assert names["sweep"].best.parameters == {"x": 3}
     assert capsys.readouterr().out.count("Succeeded loss=") == 7
 

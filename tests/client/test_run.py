@@ -124,6 +124,13 @@ def test_only_the_winners_holdout_is_shown_and_confirmation_states_its_cost():
         assert "0.2777" not in text
 
 
+def test_a_trial_that_prints_only_its_holdout_does_not_reveal_it():
+    objective = {"metric": "loss", "direction": "minimize", "holdout": "final_loss"}
+    result = kubesweep("run", write(sweep_over([1], "echo final_loss=0.4777", objective=objective)))
+    assert "NoObjective" in result.stdout
+    assert "0.4777" not in result.stdout + CSV.read_text() + kubesweep("status", "sweeps/toy").stdout
+
+
 def test_a_terminal_gets_live_progress():
     ours, theirs = pty.openpty()
     manifest = write(sweep_over([1], 'echo "loss=$1"'))

@@ -9,7 +9,6 @@ from rich.live import Live
 from rich.text import Text
 
 from kubesweep.results.confirmation import confirmation_of
-from kubesweep.results.holdout import without_holdout
 from kubesweep.sweep import Sweep
 from kubesweep.terminal.screen import labelled, styled, table
 from kubesweep.terminal.text import assignments, count, duration, number
@@ -32,7 +31,7 @@ def overview(sweep: Sweep) -> Group:
         labelled("Trials", trial_counts(spec, status)),
         labelled("Spent", spending(spec, status)),
         *_best(sweep),
-        *_failures(sweep),
+        *_failures(sweep.trials),
         *(labelled("Warning", warning, "bold yellow") for warning in status.warnings),
         *trial_table("Leaders", leaders(sweep.trials, spec.objective)[:LEADERS_SHOWN], spec),
         *trial_table("Active", active[:ACTIVE_SHOWN], spec),
@@ -62,7 +61,8 @@ def progress_line(spec: ExperimentSpec, status: ExperimentStatus) -> str:
 
 def headline(name: str, status: ExperimentStatus) -> Text:
     state = f"{status.phase} ({status.reason})" if status.reason else str(status.phase)
-    message = styled(f": {status.message}" if status.message else "")
+    unseen = ": the operator has not taken it up yet" if status.observed_generation is None else ""
+    message = styled(f": {status.message}" if status.message else unseen)
     return Text.assemble(styled(f"{name}: ", "bold"), (state, f"bold {_COLOURS.get(status.phase, 'cyan')}"), message)
 
 
@@ -118,12 +118,12 @@ def _best(sweep: Sweep) -> Iterator[Text]:
         yield labelled("Confirmed", "\n".join(confirmation.sentences()))
 
 
-def _failures(sweep: Sweep) -> Iterator[Text]:
+def _failures(trials: Sequence[Trial]) -> Iterator[Text]:
     """For each reason, how many failed and the latest example."""
-    failed = [trial for trial in sweep.trials if trial.status.phase is TrialPhase.FAILED]
+    failed = [trial for trial in trials if trial.status.phase is TrialPhase.FAILED]
     latest = {trial.status.reason: trial for trial in failed}
     for reason, amount in Counter(trial.status.reason for trial in failed).most_common():
         example = latest[reason]
         yield labelled("Failed", f"{amount:,} {reason}, such as {example.name}: {example.status.message}", "bold red")
-        if tail := without_holdout(example.status.log_tail or "", sweep.experiment.spec.objective).splitlines():
+        if tail := (example.status.log_tail or "").splitlines():
             yield labelled("", "\n".join(f"| {line}" for line in tail[-5:]))
