@@ -17,7 +17,8 @@ _EDGE = 0.12
 _SURE = 2.5
 """Standard deviations."""
 _NARROW = 0.03
-_CROWD_SHARE, _MIN_CROWD, _CROWD_SAMPLE = 0.7, 15, 300
+_MIN_CROWD, _CROWD_SAMPLE = 15, 300
+_TRIALS_TO_EXPLORE_AN_AXIS = 8
 _MOST_INTEGERS = 40
 _MAX_NAMED = 5
 
@@ -100,7 +101,9 @@ def _crowding(space: Space, trials: Sequence[TrialRecord]) -> dict[str, str]:
     rows = np.nan_to_num(rows, nan=-1)
     centre = np.median(rows, axis=0)
     is_near = (np.abs(rows - centre) <= _NARROW).all(axis=1)
-    if is_near.sum() < max(_MIN_CROWD, _CROWD_SHARE * len(rows)):
+    # A search that has looked around first is meant to close in, though not to spend nearly everything there.
+    has_looked_around = (1 - is_near.mean()) * len(trials) >= _TRIALS_TO_EXPLORE_AN_AXIS * len(space)
+    if is_near.sum() < max(_MIN_CROWD, (0.95 if has_looked_around else 0.7) * len(rows)):
         return {}
     place = [
         f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={as_text(value):.40}"

@@ -46,7 +46,7 @@ def partial_dependence(surrogate: Surrogate, parameters: Sequence[Parameter], op
         axes=axes,
         grids=grids,
         means={name: scores.mean(axis=0) for name, scores in curves.items()},
-        spreads={name: scores.std(axis=0) for name, scores in curves.items()},
+        spreads={name: (scores / surrogate.spread).std(axis=0) * surrogate.spread for name, scores in curves.items()},
         surfaces={
             (x.name, y.name): slicers.surface(x, grids[x.name], y, grids[y.name]) for x, y in combinations(axes, 2)
         },

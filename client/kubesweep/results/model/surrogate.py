@@ -77,7 +77,7 @@ def fit(observations: Observations, objective: Objective, regressor: str) -> Sur
     # Given random values where it was inactive, a parameter is learnt to have no effect there.
     for axis, column in zip(axes, positions.T, strict=True):
         column[np.isnan(column)] = axis.draw(int(np.isnan(column).sum()), rng)
-    mean, spread = float(scores.mean()), float(scores.std())
+    mean, spread = float(scores.mean()), float(np.ptp(scores))
     model = _unfitted(regressor).fit(positions, (scores[rows] - mean) / spread)
     return Surrogate(axes=axes, model=model, trend=trend, mean=mean, spread=spread)
 
@@ -87,6 +87,6 @@ def _unfitted(regressor: str) -> Any:
         "random-forest": ensemble.RandomForestRegressor(max_leaf_nodes=_MAX_LEAVES),
         "extra-trees": ensemble.ExtraTreesRegressor(max_leaf_nodes=_MAX_LEAVES),
         "gradient-boosting": ensemble.GradientBoostingRegressor(init="zero"),
-        "adaboost": ensemble.AdaBoostRegressor(),
+        "adaboost": ensemble.AdaBoostRegressor(DecisionTreeRegressor(max_depth=6)),
         "bagging": ensemble.BaggingRegressor(DecisionTreeRegressor(max_leaf_nodes=_MAX_LEAVES)),
     }[regressor].set_params(random_state=0)

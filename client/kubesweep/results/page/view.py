@@ -8,7 +8,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kubesweep.exports.table import Cell, table_of
 from kubesweep.results.confirmation import confirmation_of
-from kubesweep.results.holdout import without_holdout
 from kubesweep.results.model.analysis import Analysis
 from kubesweep.results.plots.catalogue import PLOTS
 from kubesweep.results.plots.style import NothingToPlot
@@ -26,7 +25,7 @@ TEMPLATES = Environment(
     loader=PackageLoader(__package__, "templates"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
 TEMPLATES.filters |= {"number": number, "as_text": as_text, "assignments": assignments}
-TEMPLATES.globals |= {"trial_counts": trial_counts, "spending": spending, "without_holdout": without_holdout}
+TEMPLATES.globals |= {"trial_counts": trial_counts, "spending": spending}
 
 
 def summary_html(analysis: Analysis) -> str:

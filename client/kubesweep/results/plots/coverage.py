@@ -102,7 +102,7 @@ def _legends(histograms: Sequence[_Histogram]) -> list[Json]:
     labels = {
         "x": [x for each, values in ticks for x in each.x(each.axis.positions(values))],
         "y": [each.bottom - 0.1 for each, values in ticks for _ in values],
-        "text": [label for _, values in ticks for label in style.tick_labels(values)],
+        "text": [style.text(style.tick_label(value)) for _, values in ticks for value in values],
     }
     lines = {
         "x": style.joined([(each.left, each.left + 1) for each in histograms]),

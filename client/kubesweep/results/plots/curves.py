@@ -59,11 +59,11 @@ def _promotions(trial: Trial) -> Curve:
     """The reports at which the trial was judged, and after which it went on."""
     curve = trial.status.curve
     pauses = [run.to_step for run in trial.status.attempts if run.reason is TrialReason.REACHED_RUNG and run.to_step]
-    judged = {next((point for point in curve if point[0] >= rung), curve[-1]) for rung in (*trial.spec.rungs, *pauses)}
+    reports = (next((point for point in curve if point[0] >= rung), None) for rung in (*trial.spec.rungs, *pauses))
+    judged = sorted({point for point in reports if point})
     # A stopped trainer may report a few more steps before the signal reaches it.
-    if trial.status.reason is TrialReason.OUTPERFORMED:
-        judged.discard(max(judged, key=lambda point: point[0], default=curve[-1]))
-    return tuple(point for point in curve[:-1] if point in judged)
+    passed = judged[:-1] if trial.status.reason is TrialReason.OUTPERFORMED else judged
+    return tuple(point for point in passed if point != curve[-1])
 
 
 def _trace(name: str, parts: Sequence[tuple[Trial, Curve]]) -> Json:

@@ -201,7 +201,7 @@ def _scale(axis: Axis, count: int) -> Json:
     scale = {
         "title": {"text": style.text(axis.name, 24)},
         "tickvals": _places(axis, axis.positions(values)) if axis.choices else values,
-        "ticktext": style.tick_labels(values),
+        "ticktext": [style.text(style.tick_label(value)) for value in values],
         "ticks": "outside",
         "ticklen": 3,
         "showgrid": False,

@@ -11,6 +11,7 @@ from kubesweep_api.base import Json
 
 MAX_AXES = 12
 _INACTIVE = -0.15
+_TICKS = 21
 
 
 def parallel_coordinates(analysis: Analysis) -> Plot:
@@ -46,13 +47,16 @@ def parallel_coordinates(analysis: Analysis) -> Plot:
 
 def _dimension(axis: Axis, positions: Floats) -> Json:
     values = style.tick_values(axis, 12 if axis.choices else 6)
-    places, labels = axis.positions(values).tolist(), style.tick_labels(values)
-    if inactive := bool(np.isnan(positions).any()):
-        places, labels = [_INACTIVE, *places], ["inactive", *labels]
+    # Unlike all its other labels, plotly shows these as they are.
+    ticks = dict(zip(axis.positions(values).round(4).tolist(), map(style.tick_label, values), strict=True))
+    # A drag along an axis with labels of its own snaps to ticks, so there are more of them, without labels.
+    ticks = dict.fromkeys(axis.positions(axis.grid(_TICKS)).round(4).tolist(), "") | ticks
+    if np.isnan(positions).any():
+        ticks[_INACTIVE] = "inactive"
     return {
         "label": style.text(axis.name, 20),
         "values": np.nan_to_num(positions, nan=_INACTIVE).round(4).tolist(),
-        "range": [_INACTIVE if inactive else 0, 1],
-        "tickvals": places,
-        "ticktext": labels,
+        "range": [min(0, *ticks), 1],
+        "tickvals": sorted(ticks),
+        "ticktext": [ticks[place] for place in sorted(ticks)],
     }

@@ -62,10 +62,14 @@ class Plot:
         return {"data": self.data, "layout": {"template": _TEMPLATE, "height": 360} | self.layout}
 
 
+def shortened(value: Value, limit: int) -> str:
+    shown = f"{value:.4g}" if isinstance(value, float) else as_text(value)
+    return shown if len(shown) <= limit else shown[: limit - 1] + "…"
+
+
 def text(value: Value, limit: int = 40) -> str:
     """A name or value as plotly shows it unchanged: it would read tags as markup, and dollars as TeX."""
-    shown = f"{value:.4g}" if isinstance(value, float) else as_text(value)
-    return html.escape(shown if len(shown) <= limit else shown[: limit - 1] + "…", quote=False).replace("$", "&#36;")
+    return html.escape(shortened(value, limit), quote=False).replace("$", "&#36;")
 
 
 def describe(trial: Trial, objective: Objective) -> str:
@@ -107,8 +111,9 @@ def tick_values(axis: Axis, most: int) -> list[Value]:
     return inside[:: math.ceil(len(inside) / (most + 1))] if len(inside) > 1 else [axis.low, axis.high]
 
 
-def tick_labels(values: Sequence[Value]) -> list[str]:
-    return [text(f"{value:.10g}".replace("e-0", "e-") if isinstance(value, float) else value, 16) for value in values]
+def tick_label(value: Value) -> str:
+    """Not yet escaped."""
+    return shortened(f"{value:.10g}".replace("e-0", "e-") if isinstance(value, float) else value, 16)
 
 
 def colours(analysis: Analysis, scores: Floats) -> Json:

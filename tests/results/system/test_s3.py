@@ -1,0 +1,74 @@
+"""Exports to a real S3 server on loopback."""
+
+import json
+import socket
+import subprocess
+import time
+from contextlib import ExitStack
+
+import fsspec
+import pytest
+
+from kubesweep.results.tensorboard import TensorBoardExport
+from kubesweep.sweep import Sweep
+from tests.results.events import configuration, read_run, scalars
+from tests.results.support import exported, network
+from tests.results.system.programs import program, running
+
+PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
+
+
+def free_ports():
+    with ExitStack() as stack:
+        return {name: stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for name in PORTS}
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    """The store, with a bucket named sweeps, set up as the default for s3:// URLs."""
+    folder, ports = tmp_path_factory.mktemp("s3"), free_ports()
+    user = {"name": "test", "credentials": [{"accessKey": "test", "secretKey": "test"}], "actions": ["Admin"]}
+    (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
+    options = ports | {"ip": "127.0.0.1", "dir": folder, "s3.config": folder / "s3.json", "s3.port.iceberg": 0}
+    options |= {"master.telemetry": "false", "master.volumeSizeLimitMB": 16, "volume.minFreeSpace": 0}
+    command = [program("weed"), "server", "-s3", *(f"-{name}={value}" for name, value in options.items())]
+    # With a key, an endpoint and a region given, the client asks no other host for any of them.
+    settings = {"key": "test", "secret": "test", "endpoint_url": f"http://127.0.0.1:{ports['s3.port']}"}
+    with running(*command, cwd=folder, stderr=subprocess.DEVNULL) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setitem(fsspec.config.conf, "s3", settings | {"client_kwargs": {"region_name": "us-east-1"}})
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("no_proxy", "127.0.0.1")
+        deadline = time.monotonic() + 120
+        while not is_listening(ports["s3.port"]):
+            assert server.poll() is None
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+        store = fsspec.filesystem("s3", use_listings_cache=False)
+        store.mkdir("sweeps")
+        yield store
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def test_an_export_goes_on_from_what_the_bucket_holds(s3, kubesweep, tmp_path):
+    begun = [
+        each.but(status=each.status.but(phase=each.status.phase.RUNNING, curve=each.status.curve[:1]))
+        for each in network().trials[:20]
+    ]
+    TensorBoardExport("s3://sweeps/events").write(Sweep.of(network().experiment, begun))
+    result = kubesweep("export", exported(network(), tmp_path), "--format", "tensorboard", "--to", "s3://sweeps/events")
+    assert result.exit_code == 0
+    assert TensorBoardExport("s3://sweeps/events").write(network()) == 0
+    s3.get("sweeps/events", str(tmp_path / "copy"), recursive=True)
+    for each in network().trials:
+        run = read_run(tmp_path / "copy" / each.name)
+        assert scalars(run, "loss") == [(step, pytest.approx(value, abs=1e-4)) for step, value in each.status.curve]
+        assert configuration(run) == each.spec.parameters
+
+
+def test_a_report_can_be_written_to_a_bucket(s3, kubesweep, tmp_path):
+    assert kubesweep("report", exported(network(), tmp_path), "--to", "s3://sweeps/sim.html").exit_code == 0
+    assert f"Winner: {network().best.trial}" in s3.read_text("sweeps/sim.html")

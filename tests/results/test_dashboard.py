@@ -1,0 +1,66 @@
+import socket
+
+import pytest
+from aiohttp.test_utils import TestClient, TestServer
+
+from kubesweep.results.page import shelf
+from kubesweep.results.page.dashboard import dashboard_app
+from tests.results.support import HOSTILE, ODD_SWEEPS, exported, hostile
+
+
+@pytest.fixture
+async def client(tmp_path, monkeypatch):
+    monkeypatch.setattr(shelf, "_REST_PER_BUILD", 0)
+    async with TestClient(TestServer(dashboard_app(shelf.Shelf([exported(hostile(), tmp_path)])))) as client:
+        yield client
+
+
+async def test_the_list_links_to_each_sweep(client):
+    page = await (await client.get("/")).text()
+    assert '<a href="/sweeps/sim/">' in page
+    assert "<img" not in page
+
+
+async def test_a_view_is_sent_again_only_when_the_sweep_has_changed(client, tmp_path):
+    known = {"If-None-Match": (await client.get("/sweeps/sim/view")).headers["ETag"]}
+    assert (await client.get("/sweeps/sim/view", headers=known)).status == 304
+    exported(ODD_SWEEPS["all failed"](), tmp_path)
+    assert "No winner" in (await (await client.get("/sweeps/sim/view", headers=known)).json())["summary"]
+
+
+async def test_a_log_is_plain_text(client):
+    response = await client.get("/sweeps/sim/logs/sim-13")
+    assert HOSTILE in await response.text()
+    assert (response.content_type, response.headers["X-Content-Type-Options"]) == ("text/plain", "nosniff")
+
+
+@pytest.mark.parametrize(
+    "path", ["/sweeps/other/", "/sweeps/sim.json/view", "/sweeps/sim/logs/..%2Fsim.json", "/assets/page.css"]
+)
+async def test_a_request_reaches_only_what_was_offered(client, tmp_path, monkeypatch, path):
+    monkeypatch.chdir(tmp_path)
+    assert (await client.get(path)).status == 404
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "localhost:9000"}, 200),
+        ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 200),
+        ({"Host": "rebound.example:8741"}, 403),
+        ({"Host": "localhost.rebound.example"}, 403),
+        ({"Origin": "https://other.example"}, 403),
+        ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "script"}, 403),
+        ({"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "iframe"}, 403),
+    ],
+    ids=str,
+)
+async def test_other_sites_are_refused(client, headers, status):
+    assert (await client.get("/", headers=headers)).status == status
+
+
+def test_a_port_in_use_is_bad_input(kubesweep, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = kubesweep("dashboard", exported(hostile(), tmp_path), "--port", taken.getsockname()[1])
+    assert result.exit_code == 2
+    assert "use another --port" in result.stderr

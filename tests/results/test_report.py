@@ -1,0 +1,101 @@
+import json
+import re
+from html import unescape
+
+import pytest
+
+from benchmarks.results.problems import PROBLEMS, warnings_of
+from kubesweep.results.frame import data_frame
+from kubesweep.results.page.report import write_report
+from tests.results.support import (
+    HOLDOUT,
+    ODD_SWEEPS,
+    exported,
+    hostile,
+    network,
+    still_running,
+    with_reruns,
+    with_status,
+)
+
+
+@pytest.fixture
+def report(tmp_path):
+    def written(sweep):
+        write_report(sweep, tmp_path / "page.html")
+        return parts(tmp_path / "page.html")
+
+    return written
+
+
+def parts(file):
+    """The summary's text, and the data of the plots and the table."""
+    page = file.read_text()
+    summary = unescape(re.sub(r"<[^>]*>", "", page[page.index("<main>") : page.index("</main>")]))
+    return summary, json.loads(re.search(r'id="details">(.*?)</script>', page)[1])
+
+
+def drawn(details):
+    return " ".join(plot["name"] for plot in details["plots"] if plot["figure"])
+
+
+EXPECTED = {
+    "no trials": ("No winner yet", ""),
+    "one trial": ("Winner: sim-1", "progress cost coverage timeline"),
+    "all failed": ("5 Crashed", "coverage timeline"),
+    "constant objective": ("every trial has the same score", "progress cost parallel coverage timeline"),
+    "constant parameter": ("Winner: sim-1", "progress"),
+    "one parameter": ("Winner", "progress cost importance dependence parallel coverage timeline"),
+    "huge scores": ("Winner: sim-8", "progress importance dependence parallel coverage"),
+    "narrowed range": ("Winner: sim-1", "progress importance dependence parallel coverage"),
+    "diverging curve": ("No winner", "curves coverage"),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ODD_SWEEPS)
+def test_an_odd_sweep_gets_the_plots_that_it_can_have(report, name):
+    summary, details = report(ODD_SWEEPS[name]())
+    assert EXPECTED[name][0] in summary
+    assert drawn(details) == EXPECTED[name][1]
+
+
+def test_only_the_winner_of_an_ended_sweep_shows_a_holdout(report):
+    ended, running = str(report(hostile())), str(report(still_running(hostile())))
+    assert "0.654321" in ended
+    assert "0.654" not in running
+    assert str(HOLDOUT)[:5] not in ended + running + data_frame(hostile()).to_csv()
+
+
+def test_a_fresh_warning_replaces_its_stored_copy_and_keeps_the_others(report):
+    sweep = PROBLEMS["optimum outside"].sweep(trials=30)
+    headline = warnings_of(sweep)["WinnerAtEdge"].partition(":")[0]
+    summary, _ = report(with_status(sweep, warnings=(f"{headline}: stale", "sim-3: ignored its steps")))
+    assert summary.count(headline) == 1
+    assert "stale" not in summary
+    assert "sim-3: ignored its steps" in summary
+
+
+def test_the_confirmation_is_with_the_winner(report):
+    summary, _ = report(with_reruns([[0.1, 0.2, 0.3], [0.2, 0.3, 0.41]]))
+    assert "paired t-test p = 0.001" in summary
+    assert "3 of 3 seeds" in summary
+
+
+def test_the_command_passes_its_options_on(kubesweep, tmp_path):
+    exported(PROBLEMS["bowl"].sweep(trials=9, name="earlier"), tmp_path)
+    file = exported(PROBLEMS["bowl"].sweep(trials=5, warmStart={"experiments": ["earlier"]}), tmp_path)
+    options = ["-p", "y, x", "--grid-points", 4, "--smoothing", 0, "--regressor", "bagging", "--ancestors"]
+    assert kubesweep("report", file, "--to", tmp_path / "page.html", *options).exit_code == 0
+    plots = {plot["name"]: plot for plot in parts(tmp_path / "page.html")[1]["plots"]}
+    contour = next(trace for trace in plots["dependence"]["figure"]["data"] if trace["type"] == "contour")
+    assert (contour["name"], len(contour["x"]), contour["line"]["smoothing"]) == ("y, x", 4, 0)
+    assert "(bagging) of 14 trials" in plots["importance"]["caption"]
+
+
+@pytest.mark.parametrize("option", [("-p", "nothing"), ("--samples", 0), ("--smoothing", "nan"), ("--colorscale", "x")])
+def test_a_bad_option_exits_2_and_writes_nothing(kubesweep, tmp_path, option):
+    result = kubesweep("report", exported(network(), tmp_path), "--to", tmp_path / "page.html", *option)
+    assert result.exit_code == 2
+    assert str(option[1]) in result.stderr
+    assert not (tmp_path / "page.html").exists()

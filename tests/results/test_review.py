@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+
+from benchmarks.results.problems import PROBLEMS, floats, warnings_of
+from benchmarks.results.simulation import experiment_of, simulate
+from kubesweep_api.parameters import Parameter
+from kubesweep_api.ranking import record_of
+from kubesweep_suggestion.review import review, review_space
+from tests.results.support import ODD_SWEEPS, population, sweep_of
+
+
+@pytest.mark.parametrize("problem", PROBLEMS.values(), ids=PROBLEMS)
+def test_a_sweep_draws_the_warning_for_its_fault_and_no_other(problem):
+    assert list(warnings_of(problem.sweep(trials=60))) == ([problem.fault] if problem.fault else [])
+
+
+@pytest.mark.parametrize("algorithm", ["bayesian", "sobol", "tpe", "cmaes"])
+@pytest.mark.parametrize("scheduler", ["none", "median", "asha", "hyperband", "freeze-thaw"])
+def test_a_healthy_sweep_is_quiet_under_every_search(algorithm, scheduler):
+    search = {"algorithm": {"name": algorithm}, "scheduler": {"name": scheduler, "maxSteps": 3}}
+    assert warnings_of(PROBLEMS["network"].sweep(trials=24, **search)) == {}
+
+
+def test_a_population_may_gather_in_one_place():
+    assert warnings_of(population()) == {}
+
+
+@pytest.mark.parametrize(
+    ("direction", "expected"), [("minimize", "x=1 (lower limit 1)"), ("maximize", "x=4 (upper limit 4)")]
+)
+def test_the_edge_of_a_small_grid_is_named_with_its_side(direction, expected):
+    space, objective = [{"name": "x", "type": "int", "min": 1, "max": 4}], {"metric": "m", "direction": direction}
+    sweep = sweep_of(space, [({"x": x}, x**0.5) for x in range(1, 5)], objective=objective)
+    assert expected in warnings_of(sweep)["WinnerAtEdge"]
+
+
+def test_an_edge_of_a_parameter_that_does_nothing_is_not_an_edge():
+    results = [({"x": x / 4, "y": y}, (x / 4 - 0.5) ** 2) for x in range(5) for y in (0, 0.5, 1)]
+    warnings = warnings_of(sweep_of(floats("x", "y"), results))
+    assert list(warnings) == ["NoEffect"]
+    assert "does not change with y;" in warnings["NoEffect"]
+
+
+def test_a_parameter_that_acts_only_together_with_another_has_an_effect():
+    sweep = simulate(experiment_of(floats("x", "y"), trials=50), lambda p: (p["x"] - 0.5) * (p["y"] - 0.5))
+    assert "NoEffect" not in warnings_of(sweep)
+
+
+def test_a_search_that_stays_in_one_place_is_noticed():
+    rng = np.random.default_rng(0)
+    places = [*rng.random((5, 2)).tolist(), *rng.normal(0.7, 0.005, (25, 2)).tolist()]
+    results = [({"x": x, "y": y}, (x - 0.7) ** 2 + (y - 0.7) ** 2) for x, y in places]
+    assert "83% of the trials" in warnings_of(sweep_of(floats("x", "y"), results))["NarrowRegion"]
+
+
+def test_a_float_that_the_script_truncates_is_noticed():
+    space = [*floats("x"), *floats("k", low=1, high=8)]
+    sweep = simulate(experiment_of(space), lambda p: (p["x"] - 0.5) ** 2 + 0.1 * abs(int(p["k"]) - 4))
+    assert ": k changes the score only" in warnings_of(sweep)["RoundedFloat"]
+
+
+@pytest.mark.parametrize("name", ODD_SWEEPS)
+def test_odd_sweeps_are_reviewed_without_error(name):
+    expected = {"constant objective": ["NoEffect"]}.get(name, [])
+    assert list(warnings_of(ODD_SWEEPS[name]())) == expected
+
+
+def test_the_order_in_which_trials_arrive_changes_nothing():
+    sweep = PROBLEMS["optimum outside"].sweep(trials=200)
+    spec = sweep.experiment.spec
+    records = [record_of(trial, spec.objective) for trial in sweep.trials]
+    assert review(spec.search(), records) == review(spec.search(), records[::-1]) != {}
+
+
+@pytest.mark.parametrize(
+    "name", ["layers", "num_heads", "nLayers", "model.depth", "batch-size", "hidden_dim", "epochs"]
+)
+def test_a_float_named_like_a_count_is_noticed_from_the_manifest(name):
+    assert name in review_space([Parameter(name=name, type="float", min=1, max=10)])["RoundedFloat"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"name": "temperature"},
+        {"name": "layer_decay"},
+        {"name": "step_size"},
+        {"name": "log_width"},
+        {"type": "int"},
+        {"step": 1},
+        {"min": 0.5},
+        {"min": 0, "max": 1},
+    ],
+    ids=str,
+)
+def test_other_parameters_are_left_in_peace(fields):
+    assert review_space([Parameter(**{"name": "layers", "type": "float", "min": 1, "max": 10} | fields)]) == {}
