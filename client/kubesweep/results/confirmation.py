@@ -1,7 +1,7 @@
 """How sure a sweep's winner is."""
 
 from kubesweep.sweep import Sweep
-from kubesweep_suggestion.review.reruns import Confirmation, confirmation
+from kubesweep_api.reruns import Confirmation, confirmation
 
 
 def confirmation_of(sweep: Sweep) -> Confirmation | None:

@@ -13,7 +13,7 @@ def review_space(parameters: Sequence[Parameter]) -> dict[str, str]:
 
 
 def review(spec: SearchSpec, trials: Sequence[TrialRecord]) -> dict[str, str]:
-    # Imported here, because `plan` and `status` use the rest of this package and have no time to load scipy.
+    # Imported here, because `plan` uses the rest of this package and has no time to load scipy.
     from kubesweep_suggestion.review.checks import check_results
 
     return review_space(spec.parameters) | check_results(spec, trials)
