@@ -2,7 +2,6 @@
 
 import re
 
-from kubesweep_sidecar.pairs import NUMBER
 from kubesweep_sidecar.protocol import Reading
 
 MAX_TAIL = 1000
@@ -13,7 +12,7 @@ _MAX_LINE = 300
 _OUT_OF_MEMORY = re.compile(r"(?:Error|Exception)\b.{0,80}out of memory|MemoryError|ResourceExhaustedError")
 _KEPT = 16 * 1024
 _DRAWN_OVER = re.compile(r"(?<![^\r\n])[^\r\n]*+\r")
-_NUMBER = re.compile(rf"(?<![\w.]){NUMBER}(?!\w)")
+_NUMBER = re.compile(r"(?<![\w.])(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?")
 
 
 def _loosely(name: str) -> str:
@@ -28,6 +27,7 @@ def _words(name: str) -> list[str]:
 class Excerpts:
     def __init__(self, reading: Reading) -> None:
         self._holdout = re.compile(_loosely(reading.holdout), re.IGNORECASE) if reading.holdout else None
+        self._has_patterns = bool(reading.patterns)
         # From the closest likeness to the faintest.
         likenesses = (_loosely(reading.objective), re.escape(max(reversed(_words(reading.objective)), key=len)))
         self._likenesses = [re.compile(rf"{likeness}[^\r\n0-9]{{0,40}}+[0-9]") for likeness in likenesses]
@@ -66,7 +66,15 @@ class Excerpts:
         return head + shown[len(head) - MAX_TAIL :]
 
     def _hide(self, line: str, holdout: float | None) -> str:
+        """Masks every number that may be the holdout's."""
         if self._holdout is None:
             return line
         named = self._holdout.search(line)
-        return _NUMBER.sub(lambda number: "***" if named or float(number[0]) == holdout else number[0], line)
+        value = None if holdout is None else abs(holdout)
+
+        def mask(found: re.Match[str]) -> str:
+            # A pattern can read it from a line that does not name it.
+            suspect = self._has_patterns and "." in found[0]
+            return "***" if named or suspect or float(found[0]) == value else found[0]
+
+        return _NUMBER.sub(mask, line)

@@ -75,6 +75,11 @@ def test_the_holdout_is_recorded_and_shown_nowhere():
     assert progress.near_miss == "Val Loss *** test_loss=***"
 
 
+def test_a_holdout_that_a_pattern_reads_is_masked_at_every_step():
+    progress = collect("1: T 0.5s\n2: T 0.25s\n", holdout="test_loss", patterns=(r"T (?P<test_loss>[\d.]+)",))
+    assert (progress.holdout, progress.tail, progress.near_miss) == (0.25, "1: T ***s\n2: T ***s", None)
+
+
 def test_the_tail_is_what_a_terminal_would_show():
     tail = collect("old\n" * 5000 + "10%\r20%\r\x1b[31mValueError\x1b[0m: no").tail
     assert (len(tail) <= 1000, tail[-18:]) == (True, "old\nValueError: no")

@@ -134,6 +134,10 @@ def test_warning(kind):
     assert read(log, **settings) == (expected, {kind})
 
 
+def test_a_group_named_for_something_else_is_not_the_objective():
+    assert read("A 1\nloss=2\n", patterns=(r"A (?P<acc>\d)",)) == ({1: 2}, {"AmbiguousPattern"})
+
+
 def test_a_group_stands_for_a_name_with_a_slash():
     assert read("A 1\n", "val/acc", patterns=(r"A (?P<val_acc>\d)",)) == ({1: 1}, set())
 
