@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from benchmarks.results.problems import NETWORK, PROBLEMS, floats
-from benchmarks.results.simulation import experiment_of, simulate
+from benchmarks.results.simulation import concluded, experiment_of, simulate
 from kubesweep.errors import InputError
 from kubesweep.results.model.analysis import Analysis
 from kubesweep.results.model.axes import STEP_AXIS
 from kubesweep.results.model.dependence import PredictingSlicer, partial_dependence
 from kubesweep.results.model.leaves import LeafSlicer
 from kubesweep.results.options import REGRESSORS, PlotOptions
-from tests.results.support import network, sweep_of
+from tests.results.support import network, sweep_of, trial
 
 
 def dependence(sweep, **options):
@@ -95,6 +95,16 @@ def test_early_stopping_does_not_hide_a_parameter_behind_the_step():
     assert found.grids[STEP_AXIS] == [1, 3, 9, 27]
     assert found.means["a"] == pytest.approx(found.grids["a"], abs=0.05)
     assert found.means[STEP_AXIS] == pytest.approx([0.5 + step**-0.5 - 27**-0.5 for step in (1, 3, 9, 27)], abs=0.05)
+
+
+def test_curves_that_fall_by_orders_of_magnitude_give_no_impossible_score():
+    def curve(a):
+        return [[step, 100 * a / step**2] for step in (1, 3, 9) if step == 1 or a * step < 1.5]
+
+    trials = [trial(n, {"a": n / 30}, 1, curve=curve(n / 30)) for n in range(1, 31)]
+    means = dependence(concluded(experiment_of(floats("a"), scheduler={"name": "asha", "maxSteps": 9}), trials)).means
+    assert 0 < means["a"].min() < 1
+    assert means["a"][-1] > 10
 
 
 def test_one_all_but_diverged_trial_does_not_flatten_the_rest():

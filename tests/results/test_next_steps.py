@@ -10,6 +10,7 @@ import yaml
 
 from benchmarks.results.problems import NETWORK, PROBLEMS, floats
 from benchmarks.results.simulation import experiment_of, simulate
+from kubesweep.errors import InputError
 from kubesweep.manifest import load_manifest
 from kubesweep.results.follow_up import follow_up
 from kubesweep_api.experiment import Experiment
@@ -93,6 +94,11 @@ def test_without_results_there_is_no_next_step(kubesweep, tmp_path, command, nam
     result = kubesweep(command, exported(ODD_SWEEPS[name](), tmp_path))
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+def test_a_schedule_cannot_be_narrowed():
+    with pytest.raises(InputError, match="a pbt winner is a schedule"):
+        follow_up(population())
 
 
 def test_the_winner_as_a_pod_trains_in_full_with_nothing_added(kubesweep, tmp_path):

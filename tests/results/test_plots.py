@@ -77,6 +77,7 @@ def test_parallel_coordinates_give_inactive_parameters_a_place():
     dimensions = {each.label: each for each in figure(network(), "parallel").data[0].dimensions}
     momentum = dimensions["momentum"]
     assert momentum.ticktext[0] == "inactive"
+    assert len(set(momentum.ticktext)) == len(momentum.tickvals)
     assert momentum.values.count(momentum.tickvals[0]) == dimensions["optimizer"].values.count(0) > 0
 
 

@@ -67,6 +67,8 @@ def follow_up(sweep: Sweep, *, algorithm: str = "grid", trials: int = 27) -> Jso
     if algorithm not in ("grid", "random") or not 2 <= trials <= 100_000:
         raise InputError(f"cannot follow up with {trials} {algorithm} trials; use grid or random, and 2 to 100,000")
     spec, analysis = sweep.experiment.spec, Analysis(sweep)
+    if spec.scheduler.forks:
+        raise InputError("a pbt winner is a schedule, with no one place to narrow to; the report shows that schedule")
     ranked = [best_trial(sweep), *analysis.leaders]
     varied = _what_matters(analysis)
     if algorithm == "grid":

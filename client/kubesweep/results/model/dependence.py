@@ -1,6 +1,6 @@
 """Partial dependence: the modelled score along one or two axes, averaged over all the others.
 
-Where the training step is not one of the two, its trend is left out: the scores are those of a full training.
+The training step is not averaged over: unless it is one of the two, it is held at the last.
 """
 
 from collections.abc import Sequence
@@ -99,7 +99,7 @@ class _Slicers:
     def curves(self, axis: Axis, grid: list[Value]) -> Floats:
         slicer = self._slicer(self._requirements(axis))
         curves = slicer.curves(self._columns[axis.name], axis.positions(grid))
-        return self._surrogate.as_scores(curves) + self._trend(axis, grid)
+        return self._surrogate.as_scores(curves, self._trend(axis, grid))
 
     def surface(self, x: Axis, x_grid: list[Value], y: Axis, y_grid: list[Value]) -> Floats:
         required = self._requirements(x, y)
@@ -112,7 +112,7 @@ class _Slicers:
             [axis.name not in required or as_text(value) in required[axis.name] for value in grid]
             for axis, grid in ((x, x_grid), (y, y_grid))
         )
-        scores = self._surrogate.as_scores(surface) + self._trend(x, x_grid) + self._trend(y, y_grid)[:, None]
+        scores = self._surrogate.as_scores(surface, self._trend(x, x_grid) + self._trend(y, y_grid)[:, None])
         return np.where(np.outer(y_allowed, x_allowed), scores, np.nan)
 
     def _trend(self, axis: Axis, grid: list[Value]) -> Floats:

@@ -11,13 +11,14 @@ from sklearn.tree import DecisionTreeRegressor
 from kubesweep.results.model.axes import STEP_AXIS, Axis, Floats
 from kubesweep.results.model.leaves import Leaves, leaves_of
 from kubesweep.results.model.observations import Observations, capped, representative_rows
-from kubesweep.results.model.trend import Trend, trend_of
+from kubesweep.results.model.trend import Trend, trend_of, without_trend
 from kubesweep_api.search import Objective
 
 MIN_TRIALS = 4
 # A fit takes time in proportion to rows times axes, and more rows than this do not change what a plot shows.
 _MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 2500, 500, 20_000
 _MAX_LEAVES = 256
+_ROUNDING_ERROR = 1e-12
 _IMPORTANCE_SAMPLES = 512
 
 
@@ -29,14 +30,19 @@ class Surrogate:
     trend: Trend
     mean: float
     spread: float
+    lowest: float
+    highest: float
 
     def draw(self, count: int) -> Floats:
-        """A Latin hypercube over the space, the same on every call."""
+        """A Latin hypercube over the parameters, at the last step. It is the same on every call."""
         rng = np.random.default_rng(0)
-        return np.column_stack([axis.draw(count, rng) for axis in self.axes])
+        return np.column_stack(
+            [np.ones(count) if axis.name == STEP_AXIS else axis.draw(count, rng) for axis in self.axes]
+        )
 
-    def as_scores(self, predictions: Floats) -> Floats:
-        return self.mean + self.spread * predictions
+    def as_scores(self, predictions: Floats, shortfalls: Floats) -> Floats:
+        """With the trend put back, and never beyond the scores that were seen."""
+        return (self.mean + self.spread * predictions + shortfalls).clip(self.lowest, self.highest)
 
     @cached_property
     def leaves(self) -> Leaves | None:
@@ -67,19 +73,20 @@ def fit(observations: Observations, objective: Objective, regressor: str) -> Sur
     if len(observations.last_rows) < MIN_TRIALS or all(axis.name == STEP_AXIS for axis in axes):
         return None
     trend = trend_of(observations, scores)
-    rounding_error = 1e-12 * np.abs(scores).max()
-    scores = scores - trend.at(np.nan_to_num(observations.positions[:, -1]))
-    if np.ptp(scores) <= rounding_error:
+    positions, targets = without_trend(observations, scores, trend)
+    mean, spread = float(targets.mean()), float(np.ptp(targets))
+    if spread <= _ROUNDING_ERROR * np.abs(scores).max():
         return None
     limit = min(max(_MAX_CELLS // len(axes), _MIN_ROWS), _MAX_ROWS)
-    rows = representative_rows(scores * objective.loss(1), limit)
-    positions, rng = observations.positions[rows], np.random.default_rng(0)
+    rows = representative_rows(targets * objective.loss(1), limit)
+    positions, rng = positions[rows], np.random.default_rng(0)
     # Given random values where it was inactive, a parameter is learnt to have no effect there.
     for axis, column in zip(axes, positions.T, strict=True):
         column[np.isnan(column)] = axis.draw(int(np.isnan(column).sum()), rng)
-    mean, spread = float(scores.mean()), float(np.ptp(scores))
-    model = _unfitted(regressor).fit(positions, (scores[rows] - mean) / spread)
-    return Surrogate(axes=axes, model=model, trend=trend, mean=mean, spread=spread)
+    model = _unfitted(regressor).fit(positions, (targets[rows] - mean) / spread)
+    return Surrogate(
+        axes=axes, model=model, trend=trend, mean=mean, spread=spread, lowest=scores.min(), highest=scores.max()
+    )
 
 
 def _unfitted(regressor: str) -> Any:

@@ -59,7 +59,10 @@ def _promotions(trial: Trial) -> Curve:
     """The reports at which the trial was judged, and after which it went on."""
     curve = trial.status.curve
     pauses = [run.to_step for run in trial.status.attempts if run.reason is TrialReason.REACHED_RUNG and run.to_step]
-    reports = (next((point for point in curve if point[0] >= rung), None) for rung in (*trial.spec.rungs, *pauses))
+    rungs = [
+        rung for rung in (*trial.spec.rungs, *pauses) if rung > (trial.spec.parent.step if trial.spec.parent else 0)
+    ]
+    reports = (next((point for point in curve if point[0] >= rung), None) for rung in rungs)
     judged = sorted({point for point in reports if point})
     # A stopped trainer may report a few more steps before the signal reaches it.
     passed = judged[:-1] if trial.status.reason is TrialReason.OUTPERFORMED else judged

@@ -64,7 +64,9 @@ def dependence_matrix(analysis: Analysis) -> Plot:
 def _caption(analysis: Analysis, *, left_out: int) -> Iterator[str]:
     yield "The modelled score along one or two parameters, averaged over the rest."
     if analysis.observations.axes[-1].name == STEP_AXIS:
-        yield "Outside the step's row it is that of a full training, as if a stopped trial had kept its distance."
+        yield "Outside the step's row it is the score at the last step, had stopped trials improved like the rest."
+    if analysis.sweep.experiment.spec.scheduler.forks:
+        yield "A fork owes much of its score to its ancestors' parameters, which the model does not see."
     yield "A band is one standard deviation over the rest. Dots are trials; far from any, the model is guessing."
     if left_out:
         yield f"Not shown: {left_out} more, which --parameter can choose."

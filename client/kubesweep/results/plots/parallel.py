@@ -58,5 +58,6 @@ def _dimension(axis: Axis, positions: Floats) -> Json:
         "values": np.nan_to_num(positions, nan=_INACTIVE).round(4).tolist(),
         "range": [min(0, *ticks), 1],
         "tickvals": sorted(ticks),
-        "ticktext": [ticks[place] for place in sorted(ticks)],
+        # plotly would merge ticks whose labels are equal, and so move all the others.
+        "ticktext": [ticks[place] + "\N{ZERO WIDTH SPACE}" * index for index, place in enumerate(sorted(ticks))],
     }
