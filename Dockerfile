@@ -4,12 +4,16 @@ COPY sidecar/launcher /launcher
 # Static, because it runs inside users' images, which may have no libc.
 RUN gcc -O2 -static -s -Wall -Wextra -Werror /launcher/*.c -o /kubesweep-launcher
 
+FROM python:3.12-slim AS requirements
+COPY pyproject.toml .
+RUN python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" > /requirements.txt
+
 FROM python:3.12-slim
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
 # Dependencies first, so that a change to the code rebuilds one small layer.
-COPY pyproject.toml constraints.txt /source/
-RUN cd /source && python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" \
-    | pip install --constraint constraints.txt --requirement /dev/stdin
+COPY --from=requirements /requirements.txt /source/
+COPY constraints.txt /source/
+RUN pip install --constraint /source/constraints.txt --requirement /source/requirements.txt
 # The base image has no bytecode, and a read-only sidecar would compile the standard library at every start.
 RUN python -m compileall -q -x 'site-packages|/test|idlelib|lib2to3' /usr/local/lib/python3.12
 COPY --from=launcher /kubesweep-launcher /usr/local/bin/

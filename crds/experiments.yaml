@@ -503,8 +503,8 @@ spec:
             type: object
             description: What to search, and how.
             x-kubernetes-validations:
-            - rule: self.?algorithm.?name.orValue('') == 'grid' || has(self.budget) && (has(self.budget.trials) || has(self.budget.steps)
-                || has(self.budget.duration) || has(self.budget.gpuHours))
+            - rule: self.?algorithm.?name.orValue('') == 'grid' || self.?budget.?trials.hasValue() || self.?budget.?steps.hasValue()
+                || self.?budget.?duration.hasValue() || self.?budget.?gpuHours.hasValue()
               message: nothing would end this sweep; set one of trials, steps, duration, gpuHours
               fieldPath: .budget
             - rule: '!(self.?algorithm.?name.orValue('''') == ''grid'') || self.parameters.all(p, p.type != ''float'' || has(p.step)
@@ -662,6 +662,8 @@ spec:
                 type: array
             type: object
             description: How the sweep goes.
+            default:
+              phase: Pending
         required:
         - metadata
         - spec
@@ -669,65 +671,65 @@ spec:
         x-kubernetes-validations:
         - rule: size(self.metadata.name) <= 40 && self.metadata.name.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
           message: metadata.name must be at most 40 lower-case letters, digits and inner hyphens
-        - rule: oldSelf.?status.?trials.?total.orValue(0) == 0 || self.spec.?objective.?direction == oldSelf.spec.?objective.?direction
+        - rule: oldSelf.?status.?trials.?total.orValue(0) == 0 || [self.spec.?objective.?direction] == [oldSelf.spec.?objective.?direction]
           message: 'objective.direction cannot change now: results would not be comparable; start a new Experiment and name
             this one in warmStart.experiments'
           fieldPath: .spec.objective.direction
-        - rule: oldSelf.?status.?trials.?total.orValue(0) == 0 || self.spec.?objective.?aggregate == oldSelf.spec.?objective.?aggregate
+        - rule: oldSelf.?status.?trials.?total.orValue(0) == 0 || [self.spec.?objective.?aggregate] == [oldSelf.spec.?objective.?aggregate]
           message: 'objective.aggregate cannot change now: results would not be comparable; start a new Experiment and name
             this one in warmStart.experiments'
           fieldPath: .spec.objective.aggregate
-        - rule: oldSelf.?status.?trials.?total.orValue(0) == 0 || self.spec.?scheduler == oldSelf.spec.?scheduler
+        - rule: oldSelf.?status.?trials.?total.orValue(0) == 0 || [self.spec.?scheduler] == [oldSelf.spec.?scheduler]
           message: 'scheduler cannot change now: results would not be comparable; start a new Experiment and name this one
             in warmStart.experiments'
           fieldPath: .spec.scheduler
-        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || self.spec.?objective.?metric
-            == oldSelf.spec.?objective.?metric
+        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || [self.spec.?objective.?metric]
+            == [oldSelf.spec.?objective.?metric]
           message: 'objective.metric cannot change now: results would not be comparable; start a new Experiment and name this
             one in warmStart.experiments'
           fieldPath: .spec.objective.metric
-        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || self.spec.?objective.?holdout
-            == oldSelf.spec.?objective.?holdout
+        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || [self.spec.?objective.?holdout]
+            == [oldSelf.spec.?objective.?holdout]
           message: 'objective.holdout cannot change now: results would not be comparable; start a new Experiment and name
             this one in warmStart.experiments'
           fieldPath: .spec.objective.holdout
-        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || self.spec.?metrics.?step
-            == oldSelf.spec.?metrics.?step
+        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || [self.spec.?metrics.?step]
+            == [oldSelf.spec.?metrics.?step]
           message: 'metrics.step cannot change now: results would not be comparable; start a new Experiment and name this
             one in warmStart.experiments'
           fieldPath: .spec.metrics.step
-        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || self.spec.?metrics.?firstStep
-            == oldSelf.spec.?metrics.?firstStep
+        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || [self.spec.?metrics.?firstStep]
+            == [oldSelf.spec.?metrics.?firstStep]
           message: 'metrics.firstStep cannot change now: results would not be comparable; start a new Experiment and name
             this one in warmStart.experiments'
           fieldPath: .spec.metrics.firstStep
-        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || self.spec.?metrics.?patterns
-            == oldSelf.spec.?metrics.?patterns
+        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || [self.spec.?metrics.?patterns]
+            == [oldSelf.spec.?metrics.?patterns]
           message: 'metrics.patterns cannot change now: results would not be comparable; start a new Experiment and name this
             one in warmStart.experiments'
           fieldPath: .spec.metrics.patterns
-        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || self.spec.?metrics.?file
-            == oldSelf.spec.?metrics.?file
+        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || [self.spec.?metrics.?file]
+            == [oldSelf.spec.?metrics.?file]
           message: 'metrics.file cannot change now: results would not be comparable; start a new Experiment and name this
             one in warmStart.experiments'
           fieldPath: .spec.metrics.file
-        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || self.spec.?metrics.?tensorboard
-            == oldSelf.spec.?metrics.?tensorboard
+        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || [self.spec.?metrics.?tensorboard]
+            == [oldSelf.spec.?metrics.?tensorboard]
           message: 'metrics.tensorboard cannot change now: results would not be comparable; start a new Experiment and name
             this one in warmStart.experiments'
           fieldPath: .spec.metrics.tensorboard
-        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || self.spec.?checkpoints.?claimName
-            == oldSelf.spec.?checkpoints.?claimName
+        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || [self.spec.?checkpoints.?claimName]
+            == [oldSelf.spec.?checkpoints.?claimName]
           message: 'checkpoints.claimName cannot change now: results would not be comparable; start a new Experiment and name
             this one in warmStart.experiments'
           fieldPath: .spec.checkpoints.claimName
-        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || self.spec.?trial.?container
-            == oldSelf.spec.?trial.?container
+        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || [self.spec.?trial.?container]
+            == [oldSelf.spec.?trial.?container]
           message: 'trial.container cannot change now: results would not be comparable; start a new Experiment and name this
             one in warmStart.experiments'
           fieldPath: .spec.trial.container
-        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || self.spec.?trial.?nodes
-            == oldSelf.spec.?trial.?nodes
+        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || [self.spec.?trial.?nodes]
+            == [oldSelf.spec.?trial.?nodes]
           message: 'trial.nodes cannot change now: results would not be comparable; start a new Experiment and name this one
             in warmStart.experiments'
           fieldPath: .spec.trial.nodes

@@ -3,7 +3,7 @@
 from kubesweep_api import edits
 from kubesweep_api.base import Json
 from kubesweep_api.experiment import MAX_NAME_LENGTH, NAME_PATTERN
-from kubesweep_api.search import ALGORITHMS, SCHEDULERS
+from kubesweep_api.search import ALGORITHMS, BUDGET_LIMITS, SCHEDULERS
 
 
 def _rule(rule: str, message: str, field: str | None = None) -> Json:
@@ -21,7 +21,8 @@ def _optional(root: str, field: str) -> str:
 
 
 def _unchanged(field: str, unless: str) -> Json:
-    rule = f"{unless} || {_optional('self.spec', field)} == {_optional('oldSelf.spec', field)}"
+    # In lists of one, because the API server can put no bound on the cost of comparing two optional values.
+    rule = f"{unless} || [{_optional('self.spec', field)}] == [{_optional('oldSelf.spec', field)}]"
     return _rule(rule, f"{field} cannot change now: {edits.REMEDY}", f"spec.{field}")
 
 
@@ -55,9 +56,8 @@ EXPERIMENT_RULES: dict[str, list[Json]] = {
     ],
     "spec": [
         _rule(
-            f"{_IS_GRID} || has(self.budget) && "
-            "(has(self.budget.trials) || has(self.budget.steps) || has(self.budget.duration) || has(self.budget.gpuHours))",
-            "nothing would end this sweep; set one of trials, steps, duration, gpuHours",
+            " || ".join([_IS_GRID, *(f"self.?budget.?{limit}.hasValue()" for limit in BUDGET_LIMITS)]),
+            f"nothing would end this sweep; set one of {', '.join(BUDGET_LIMITS)}",
             "budget",
         ),
         _rule(
@@ -133,6 +133,11 @@ EXPERIMENT_RULES: dict[str, list[Json]] = {
 }
 
 TRIAL_RULES: dict[str, list[Json]] = {
-    "": [_rule("self.metadata.name.endsWith('-' + string(self.spec.number))", "a Trial's name must end in its number")],
+    "": [
+        _rule(
+            "int(self.metadata.name.find('[0-9]+$')) == self.spec.number && self.metadata.name.matches('-[0-9]+$')",
+            "a Trial's name must end in its number",
+        )
+    ],
     "spec.stop": [_rule("self || !oldSelf", "a stopped trial cannot be started again")],
 }

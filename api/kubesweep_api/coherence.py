@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING
 from kubesweep_api.base import Json, Mistake, Path, suggest
 from kubesweep_api.parameters import Parameter
 from kubesweep_api.placeholders import PLACEHOLDER, TRIAL_VARIABLES, removable_arguments, strings_in
+from kubesweep_api.search import BUDGET_LIMITS
 from kubesweep_api.template import argv_of, gpus_of
 
 if TYPE_CHECKING:
     from kubesweep_api.experiment import ExperimentSpec
-
-_LIMITS = {"trials": "trials", "steps": "steps", "duration": "duration", "gpuHours": "gpu_hours"}
 
 
 def check_coherence(spec: ExperimentSpec) -> None:
@@ -25,14 +24,14 @@ def check_coherence(spec: ExperimentSpec) -> None:
 
 
 def _check_search(spec: ExperimentSpec) -> None:
-    limits = [name for name, field in _LIMITS.items() if getattr(spec.budget, field) is not None]
+    limits = [name for name in spec.budget.to_json() if name in BUDGET_LIMITS]
     if spec.algorithm.name == "grid":
         for index, parameter in enumerate(spec.parameters):
             if parameter.type == "float" and parameter.step is None and parameter.min != parameter.max:
                 message = f"a grid cannot cover the float {parameter.name!r}; add step, or list values as an ordinal"
                 raise Mistake(("parameters", index, "step"), message)
     elif not limits:
-        raise Mistake(("budget",), f"nothing would end this sweep; set one of {', '.join(_LIMITS)}")
+        raise Mistake(("budget",), f"nothing would end this sweep; set one of {', '.join(BUDGET_LIMITS)}")
     elif limits == ["gpuHours"] and not gpus_of(spec.template["spec"]):
         raise Mistake(("budget", "gpuHours"), "the template asks for no GPU, so this never runs out; add another limit")
     if spec.scheduler.forks and spec.checkpoints is None:

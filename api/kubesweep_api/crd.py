@@ -56,6 +56,8 @@ def _definition(
         "kind": {"type": "string"},
         "metadata": {"type": "object"},
     }
+    # So that an object has a phase from its first moment, at the cost of no write.
+    schema["properties"]["status"]["default"] = {"phase": "Pending"}
     for path, validations in rules.items():
         node = schema
         for key in filter(None, path.split(".")):

@@ -10,6 +10,7 @@ from kubesweep_api.values import Count, Duration, Number, Parameters, Positive, 
 ALGORITHMS = ("bayesian", "random", "grid", "sobol", "tpe", "cmaes")
 SchedulerName = Literal["none", "median", "hyperband", "asha", "freeze-thaw", "pbt"]
 SCHEDULERS: tuple[str, ...] = get_args(SchedulerName)[1:]
+BUDGET_LIMITS = ("trials", "steps", "duration", "gpuHours")
 Direction = Literal["minimize", "maximize"]
 MetricName = Annotated[str, Field(min_length=1, max_length=128)]
 Steps = Annotated[Positive, Field(le=10**12)]

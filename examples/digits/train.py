@@ -1,4 +1,4 @@
-"""Trains a small network on scikit-learn's handwritten digits. It knows nothing of kubesweep: it takes flags and prints."""
+"""Trains a small network on scikit-learn's handwritten digits. It only takes flags and prints."""
 
 import argparse
 import pickle

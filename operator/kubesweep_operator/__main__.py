@@ -62,7 +62,9 @@ async def operate(settings: Settings) -> int:
 
 
 async def _lead_in_turn(lease: Lease, controller: Controller, settings: Settings) -> int:
-    stopped = asyncio.create_task(_signalled())
+    signalled = asyncio.Event()
+    _set_on_signal(signalled)
+    stopped = asyncio.create_task(signalled.wait())
     elected = asyncio.create_task(lease.acquire())
     await asyncio.wait([stopped, elected], return_when=asyncio.FIRST_COMPLETED)
     if stopped.done():
@@ -72,7 +74,7 @@ async def _lead_in_turn(lease: Lease, controller: Controller, settings: Settings
     controller.leading = True
     renewal = asyncio.create_task(lease.keep())
     watchers = await start_watching(controller, settings.namespaces)
-    stopped = asyncio.create_task(_signalled())
+    _set_on_signal(signalled)
     duties = [renewal, asyncio.create_task(controller.audit()), *watchers]
     done, _ = await asyncio.wait([stopped, *duties], return_when=asyncio.FIRST_COMPLETED)
     # Nothing may act for us once another replica can hold the Lease.
@@ -85,11 +87,9 @@ async def _lead_in_turn(lease: Lease, controller: Controller, settings: Settings
     return 0 if stopped in done else 1
 
 
-async def _signalled() -> None:
-    received = asyncio.Event()
+def _set_on_signal(received: asyncio.Event) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, received.set)
-    await received.wait()
 
 
 def main() -> None:

@@ -40,8 +40,8 @@ class Consultant:
         self._warnings: dict[bool, dict[str, str]] = {False: {}, True: {}}
 
     @property
-    def warnings(self) -> list[str]:
-        return list((self._warnings[True] | self._warnings[False]).values())
+    def warnings(self) -> dict[str, str]:
+        return self._warnings[True] | self._warnings[False]
 
     @property
     def thinking(self) -> bool:

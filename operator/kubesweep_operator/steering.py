@@ -5,7 +5,7 @@ from itertools import islice
 
 from kubesweep_api.base import Mistake
 from kubesweep_api.experiment import Experiment
-from kubesweep_api.names import ExperimentReason, TrialPhase, TrialReason
+from kubesweep_api.names import ExperimentReason, TrialReason
 from kubesweep_api.ranking import known_results
 from kubesweep_api.search import KnownResult
 from kubesweep_api.status import ExperimentStatus
@@ -20,7 +20,7 @@ from kubesweep_operator.dispatch import Dispatcher
 from kubesweep_operator.janitor import Janitor
 from kubesweep_operator.ledger import Save
 from kubesweep_operator.policy import limits, summary
-from kubesweep_operator.policy.confirmation import missing_reruns
+from kubesweep_operator.policy.confirmation import missing_reruns, with_confirmation
 from kubesweep_operator.policy.limits import Verdict
 from kubesweep_operator.publisher import METER_SECONDS
 from kubesweep_operator.render import revision_of
@@ -169,7 +169,7 @@ class Steering:
         consultant, timers = self._consultant, self.books.timers
         if self.books.ledger.open:
             return False
-        reviewed = verdict.reason is ExperimentReason.INVALID_SPEC or not self.books.ledger.phases[TrialPhase.SUCCEEDED]
+        reviewed = verdict.reason is ExperimentReason.INVALID_SPEC or not any(self.books.ledger.leaders())
         if not reviewed:
             consultant.ask_for_review()
             try:
@@ -186,11 +186,9 @@ class Steering:
         self, status: ExperimentStatus, verdict: Verdict | None, *, finished: bool, interrupted: bool
     ) -> ExperimentStatus:
         books = self.books
-        warnings = [*self._warnings, *self._consultant.warnings, *filter(None, [self._janitor.warning])]
-        if finished and next(
-            missing_reruns(books.experiment, books.ledger), books.ledger.cut_short & books.ledger.reruns
-        ):
-            warnings.append("the sweep ended before confirm had run on all its seeds; raise the budget to finish it")
+        findings = with_confirmation(self._consultant.warnings, books.experiment, books.ledger) if finished else None
+        warnings = [*self._warnings, *(self._consultant.warnings if findings is None else findings).values()]
+        warnings += filter(None, [self._janitor.warning])
         status = summary.with_totals(status, books.ledger, warnings, ended=finished, now=books.now)
         status = status.but(observed_generation=books.experiment.metadata.generation)
         if verdict and finished:

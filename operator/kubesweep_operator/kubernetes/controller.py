@@ -131,7 +131,8 @@ class Controller:
         status = concluded(stored, verdict, utc_now()).but(observed_generation=metadata.generation)
         while status != stored:
             try:
-                return await write_status(self._api, metadata, status)
+                await write_status(self._api, metadata, status)
+                stored = status
             except Unavailable:
                 await asyncio.sleep(RESTART_SECONDS)
 

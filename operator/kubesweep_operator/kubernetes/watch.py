@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, cast
 
 import kopf
 
@@ -34,6 +34,8 @@ async def start_watching(controller: Controller, namespaces: tuple[str, ...]) ->
         settings=settings,
         # kopf's peering is no lock; only the holder of the Lease gets here.
         standalone=True,
+        # Left to itself, kopf looks up the user's name, and our user has none.
+        identity=cast(Any, "kubesweep"),
         clusterwide=not namespaces,
         namespaces=namespaces,
     )

@@ -7,6 +7,7 @@ from statistics import fmean
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.names import TrialPhase, trial_number
 from kubesweep_api.ranking import paired_reruns
+from kubesweep_api.reruns import confirmation
 from kubesweep_api.status import Best
 from kubesweep_api.suggestion import Start
 from kubesweep_api.trial import Trial
@@ -28,6 +29,17 @@ def missing_reruns(experiment: Experiment, ledger: Ledger) -> Iterator[Trial]:
             if (leader.name, seed) not in made:
                 start = Start(parameters=leader.spec.parameters, steps=spec.scheduler.max_steps)
                 yield new_trial(experiment, ledger.next_number, start, seed=seed, confirms=leader.name)
+
+
+def with_confirmation(findings: dict[str, str], experiment: Experiment, ledger: Ledger) -> dict[str, str]:
+    """The warnings of an ended sweep. Reruns measure the noise that the search's review can only estimate."""
+    findings = dict(findings)
+    if found := confirmation((ledger.trials[number] for number in ledger.reruns), ledger.spec.objective):
+        findings.pop("WithinNoise", None)
+        findings |= {"WithinNoise": found.warning} if found.warning else {}
+    if ledger.cut_short & ledger.reruns or any(missing_reruns(experiment, ledger)):
+        findings["Unconfirmed"] = "the sweep ended before confirm had run on all its seeds; raise the budget to finish"
+    return findings
 
 
 def choose_best(ledger: Ledger, *, ended: bool) -> Best | None:

@@ -281,10 +281,12 @@ spec:
                 type: object
             type: object
             description: How the training goes.
+            default:
+              phase: Pending
         required:
         - metadata
         - spec
         type: object
         x-kubernetes-validations:
-        - rule: self.metadata.name.endsWith('-' + string(self.spec.number))
+        - rule: int(self.metadata.name.find('[0-9]+$')) == self.spec.number && self.metadata.name.matches('-[0-9]+$')
           message: a Trial's name must end in its number

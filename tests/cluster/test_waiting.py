@@ -1,0 +1,55 @@
+"""A sweep that waits says why, spends nothing on it, and goes on once the cause is gone."""
+
+import json
+
+import pytest
+
+from tests.manifests import BUSYBOX, manifest
+
+STRICT = {"budget": {"failures": 0}}
+
+
+def test_for_quota(ns):
+    ns.kubectl("create", "quota", "pods", "--hard=pods=0")
+    ns.apply(manifest(**STRICT))
+
+    assert ns.says("exceeded quota").phase == "Pending"
+    ns.kubectl("delete", "quota", "pods")
+    assert len(ns.succeeded()[0].status.attempts) == 1
+
+
+def test_for_an_image_whose_name_is_then_corrected(ns):
+    ns.apply(manifest(container={"image": "testbed.local/absent:1", "imagePullPolicy": "Never"}, **STRICT))
+
+    ns.says("waiting for the image testbed.local/absent:1")
+    ns.apply(manifest(container={"image": BUSYBOX}, **STRICT))
+    assert len(ns.succeeded()) == 1
+
+
+def test_for_gpus(ns):
+    ns.apply(manifest(container={"resources": {"limits": {"nvidia.com/gpu": 64}}}, **STRICT))
+
+    assert ns.says("Insufficient nvidia.com/gpu").gpu_hours == 0
+    ns.apply(manifest(container={"resources": {"limits": {"nvidia.com/gpu": 1}}}, **STRICT))
+    (trial,) = ns.succeeded()
+    assert [attempt.started_at is not None for attempt in trial.status.attempts] == [False, True]
+
+
+@pytest.mark.testbed
+def test_for_a_claim(ns, volume):
+    ns.apply(manifest(checkpoints={"claimName": "sweeps"}, **STRICT))
+
+    ns.says('persistentvolumeclaim "sweeps" not found')
+    ns.make_claim(volume)
+    assert len(ns.succeeded()) == 1
+
+
+def test_in_a_queue(ns):
+    written = manifest(pod={"schedulingGates": [{"name": "kueue.x-k8s.io/admission"}]}, budget={"duration": "1h"})
+    written["spec"]["template"]["metadata"] = {"labels": {"kueue.x-k8s.io/queue-name": "research"}}
+    ns.apply(written)
+
+    assert ns.says("queued, held by the scheduling gate kueue.x-k8s.io/admission").start_time is None
+    (pod,) = ns.pods("kueue.x-k8s.io/queue-name=research")
+    ns.kubectl("patch", "pod", pod["metadata"]["name"], "-p", json.dumps({"spec": {"schedulingGates": None}}))
+    assert len(ns.succeeded()) == 1
