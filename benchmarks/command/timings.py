@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,6 +22,8 @@ from kubesweep_operator.local.folder import open_store
 BIN = Path(sys.executable).parent
 STEPS = 27
 REPEATS = 3
+# Past this, merely filling its database takes many minutes.
+MOST_FOR_OPTUNA = 1000
 OPTUNA_RUN = """
 import subprocess, sys, optuna
 def objective(trial):
@@ -56,28 +59,20 @@ def write_manifest(folder: Path, *, trials: int, parameters: int, algorithm: str
 
 
 def store_history(folder: Path, *, trials: int, parameters: int) -> None:
-    """The same random results, with curves of STEPS points, as a run folder and as an Optuna study."""
+    """A run folder of random results, with curves of STEPS points."""
     write_manifest(folder, trials=1, parameters=parameters)
     timed(folder, "kubesweep", "run", "sweep.yaml", repeats=1)
     (model,) = load(folder / "sweeps/b").trials
-    distributions = dict.fromkeys(model.spec.parameters, optuna.distributions.FloatDistribution(0, 1))
-    study = optuna.create_study(study_name="b", storage=f"sqlite:///{folder}/study.db")
     rng = random.Random(trials)
     with open_store(folder / "sweeps/b") as store:
         for number in range(1, trials + 1):
-            values = {name: rng.random() for name in distributions}
             curve = tuple((float(step), rng.random()) for step in range(1, STEPS + 1))
-            spec = model.spec.but(number=number, parameters=values)
+            spec = model.spec.but(number=number, parameters={name: rng.random() for name in model.spec.parameters})
             status = model.status.but(curve=curve, step=STEPS, objective=curve[-1][1])
             store.save_trial(model.but(metadata=model.metadata.but(name=f"b-{number}"), spec=spec, status=status))
-            reports = {int(step): value for step, value in curve}
-            peer = optuna.create_trial(
-                params=values, distributions=distributions, value=curve[-1][1], intermediate_values=reports
-            )
-            study.add_trial(peer)
 
 
-def reading_commands(folder: Path) -> Iterator[tuple[str, tuple[float, float]]]:
+def time_reading(folder: Path) -> Iterator[tuple[str, tuple[float, float]]]:
     for arguments in (
         "status sweeps/b",
         "logs sweeps/b 1",
@@ -86,9 +81,22 @@ def reading_commands(folder: Path) -> Iterator[tuple[str, tuple[float, float]]]:
         "status b.json",
     ):
         yield f"kubesweep {arguments}", timed(folder, "kubesweep", *arguments.split())
+    yield "kubesweep.load", timed(folder, "python", "-c", "import kubesweep; kubesweep.load('sweeps/b')")
+
+
+def time_optuna_reading(folder: Path) -> Iterator[tuple[str, tuple[float, float]]]:
+    study = optuna.create_study(study_name="b", storage=f"sqlite:///{folder}/study.db")
+    for trial in load(folder / "sweeps/b").trials:
+        peer = optuna.create_trial(
+            params=trial.spec.parameters,
+            distributions=dict.fromkeys(trial.spec.parameters, optuna.distributions.FloatDistribution(0, 1)),
+            value=trial.status.objective,
+            intermediate_values={int(step): value for step, value in trial.status.curve},
+        )
+        study.add_trial(peer)
+    options = ["--study-name", "b", "--storage", "sqlite:///study.db"]
     for arguments in ("best-trial", "trials -f json"):
-        study = ["--study-name", "b", "--storage", "sqlite:///study.db"]
-        yield f"optuna {arguments}", timed(folder, "optuna", *arguments.split(), *study)
+        yield f"optuna {arguments}", timed(folder, "optuna", *arguments.split(), *options)
 
 
 def show(what: str, size: str, times: tuple[float, float]) -> None:
@@ -109,11 +117,15 @@ def main(sizes: list[int]) -> None:
             folder = Path(name)
             write_manifest(folder, trials=trials, parameters=2)
             show("kubesweep run", f"{trials} trials", timed(folder, "kubesweep", "run", "sweep.yaml", repeats=1))
-            show("optuna optimize", f"{trials} trials", timed(folder, "python", "-c", OPTUNA_RUN, trials, repeats=1))
+            if trials <= MOST_FOR_OPTUNA:
+                show(
+                    "optuna optimize", f"{trials} trials", timed(folder, "python", "-c", OPTUNA_RUN, trials, repeats=1)
+                )
         for parameters in (2, 50):
             with TemporaryDirectory() as name:
                 store_history(Path(name), trials=trials, parameters=parameters)
-                for what, times in reading_commands(Path(name)):
+                peer = time_optuna_reading(Path(name)) if trials <= MOST_FOR_OPTUNA else ()
+                for what, times in chain(time_reading(Path(name)), peer):
                     show(what, f"{trials} trials, {parameters} parameters", times)
 
 

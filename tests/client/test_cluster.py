@@ -85,6 +85,7 @@ def test_trials_are_paged_sorted_and_chosen_by_uid(cluster):
     rows = rows_of(kubesweep("export", "stored", "--format", "csv").stdout)
     assert [row["trial"] for row in rows] == ["stored-1", "stored-2", "stored-3"]
     assert "has no trial 'stored-9'" in kubesweep("stop", "stored", "stored-9").stderr
+    assert "has no trial ''" in kubesweep("stop", "stored", "").stderr
 
 
 def test_a_source_folder_of_the_same_name_does_not_hide_the_experiment(cluster, tmp_path):

@@ -10,6 +10,7 @@ import kubesweep as api
 from kubesweep.errors import InputError
 from kubesweep.katib.conversion import convert_files
 from kubesweep.manifest import read_manifest, to_yaml
+from kubesweep.manifest.documents import read_documents
 from tests.client.support import examples, kubesweep, write
 from tests.client.test_yaml import SEEDED, VALUES, places
 
@@ -78,6 +79,18 @@ def test_the_documented_example():
     old, new = examples("migrating.md", "yaml")
     result = kubesweep("convert", write(old))
     assert api.load_manifest(write(result.stdout)) == api.load_manifest(write(new))
+
+
+def test_several_experiments_convert_past_one_that_cannot_and_from_standard_input():
+    documents = [katib(), katib({"kind": "Workflow"}), katib() | {"metadata": {"name": "other"}}]
+    result = kubesweep("convert", "-", stdin="---\n".join(map(to_yaml, documents)))
+    assert result.exit_code == 2
+    assert [document.data["metadata"]["name"] for document in read_documents(write(result.stdout))] == ["old", "other"]
+
+
+def test_aliases_cannot_make_one_object_as_large_as_an_export_may_be():
+    text = to_yaml(katib()) + f"a: &a {'x' * 2**20}\nb: [*a, *a, *a]\n"
+    assert "this object passes the limit of 3 MiB" in kubesweep("convert", write(text)).stderr
 
 
 def test_a_goal_of_zero_the_latest_strategy_and_no_trial_count():

@@ -118,6 +118,7 @@ BAD_TARGETS = {
     "deep nesting": (lambda: write("[" * 100_000, "deep.json"), "recursion limit"),
     "a manifest": (lambda: write(MANIFEST), "not an export"),
     "another folder": (Path.cwd, "is not the folder of a run"),
+    "an impossible path": (lambda: "x." * 500, "File name too long"),
     "nothing": (lambda: "absent.json", "does not exist"),
     "a name, with no kubeconfig": (lambda: "toy", "no cluster to ask"),
 }

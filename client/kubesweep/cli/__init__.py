@@ -3,6 +3,7 @@
 `--help` must be instant, so a module that defines commands imports what they need inside them.
 """
 
+import gc
 import sys
 from io import TextIOWrapper
 
@@ -13,4 +14,6 @@ def main() -> None:
     # In an ASCII locale, a name in another script is shown escaped rather than ending the command.
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # At its usual pace, the collector takes longer than the parsing when thousands of Trials are read.
+    gc.set_threshold(100_000)
     app()

@@ -19,7 +19,7 @@ class ExplainingGroup(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
-        except (InputError, ValueError, ModuleNotFoundError) as error:
+        except (InputError, ValueError, OSError, ModuleNotFoundError) as error:
             if (message := _explanation(error)) is None:
                 raise
             typer.echo(printable(message), err=True)
@@ -27,6 +27,8 @@ class ExplainingGroup(TyperGroup):
 
 
 def _explanation(error: Exception) -> str | None:
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else None
     if isinstance(error, ModuleNotFoundError):
         library = str(error.name).partition(".")[0]
         remedy = 'install the report extra, as in: pip install "kubesweep[report]"'

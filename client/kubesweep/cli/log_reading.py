@@ -2,14 +2,13 @@
 
 import json
 import math
-import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from kubesweep.errors import InputError
+from kubesweep.inputs import open_input
 from kubesweep_api.experiment import ExperimentSpec
 from kubesweep_api.values import canonical
 from kubesweep_operator.assignments import reading_of
@@ -34,11 +33,8 @@ def steps_in(log: Path, spec: ExperimentSpec) -> tuple[Iterator[str], list[str]]
 
 
 def _chunks(log: Path) -> Iterator[bytes]:
-    try:
-        with nullcontext(sys.stdin.buffer) if log == Path("-") else log.open("rb") as stream:
-            yield from iter(partial(stream.read, _CHUNK_BYTES), b"")
-    except OSError as error:
-        raise InputError(f"{log}: {error.strerror}; give a file with a trial's output") from None
+    with open_input(log) as stream:
+        yield from iter(partial(stream.read, _CHUNK_BYTES), b"")
 
 
 def _line(step: float, metrics: dict[str, float]) -> str:

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationError
 
 from kubesweep.errors import InputError
+from kubesweep.inputs import read_input
 from kubesweep.sweep import Sweep
 from kubesweep_api.base import Model, mistakes_in
 from kubesweep_api.experiment import Experiment
@@ -16,7 +17,7 @@ from kubesweep_api.trial import Trial
 
 FORMAT_ANNOTATION = f"{GROUP}/export-format"
 FORMAT_VERSION = "1"
-MAX_GIBIBYTES = 1
+MAX_MEBIBYTES = 512
 
 
 class _ListMetadata(Model):
@@ -46,14 +47,8 @@ def json_lines(sweep: Sweep) -> Iterator[str]:
 
 
 def read_json(file: Path) -> Sweep:
-    """Reads an export, or what `kubectl get sweeps,sweeptrials -o json` prints for one Experiment."""
-    try:
-        with file.open("rb") as stream:
-            if file.stat().st_size > MAX_GIBIBYTES * 2**30:
-                raise InputError(f"{file}: larger than the limit of {MAX_GIBIBYTES} GiB for an export")
-            data = stream.read().removeprefix(BOM_UTF8)
-    except OSError as error:
-        raise InputError(f"{file}: {error.strerror}") from None
+    """Reads an export, or what `kubectl get sweep,sweeptrial -o json` prints for one Experiment."""
+    data = read_input(file, max_mebibytes=MAX_MEBIBYTES).removeprefix(BOM_UTF8)
     try:
         content = _List.model_validate_json(data)
     except ValidationError as error:

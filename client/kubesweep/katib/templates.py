@@ -9,7 +9,7 @@ from kubesweep.katib import models
 from kubesweep.katib.draft import Draft, obstacle
 from kubesweep.manifest.documents import Document, parse_documents
 from kubesweep_api.base import Json, suggest
-from kubesweep_api.placeholders import map_strings
+from kubesweep_api.placeholders import map_strings, strings_in
 
 _PLACEHOLDER = re.compile(r"\$\{trialParameters\.([^{}]+)\}")
 _METADATA_REFERENCE = re.compile(r"\$\{trialSpec\.(Labels|Annotations)\[(.+)\]\}")
@@ -33,16 +33,13 @@ def workload_of(draft: Draft, documents: Sequence[Document]) -> Json:
     if key := next((key for key in _keys_in(workload) if "trialParameters." in key), None):
         message = f"a placeholder in a field's name ({key!r}) cannot carry over; move it into a value"
         raise obstacle(("trialTemplate",), message)
-    values = {entry.name: _value_of(draft, index, workload) for index, entry in enumerate(template.trial_parameters)}
-
-    def ours(match: re.Match[str]) -> str:
-        if match[1] not in values:
-            raise obstacle(
-                ("trialTemplate", "trialParameters"), f"{match[0]} has no entry; {suggest(match[1], values)}"
-            )
-        return values[match[1]]
-
-    translated: Json = map_strings(workload, lambda _, text: _PLACEHOLDER.sub(ours, text))
+    entries = {entry.name: index for index, entry in enumerate(template.trial_parameters)}
+    used = {name for _, text in strings_in(workload) for name in _PLACEHOLDER.findall(text)}
+    if name := min(used - entries.keys(), default=None):
+        problem = f"${{trialParameters.{name}}} has no entry; {suggest(name, entries)}"
+        raise obstacle(("trialTemplate", "trialParameters"), problem)
+    values = {name: _value_of(draft, index, workload) for name, index in entries.items() if name in used}
+    translated: Json = map_strings(workload, lambda _, text: _PLACEHOLDER.sub(lambda match: values[match[1]], text))
     return translated
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import yaml
 
 from kubesweep.errors import InputError
+from kubesweep.inputs import read_input
 from kubesweep.manifest.scalars import resolve
 from kubesweep_api.base import Json, Mistake
 from kubesweep_api.base import Path as FieldPath
@@ -81,6 +82,10 @@ def parse_documents(text: str, file: Path, *, max_mebibytes: int = MAX_MEBIBYTES
     documents = []
     for root in builder.roots():
         for node in _objects_in(root):
+            if node.size > MAX_MEBIBYTES * 2**20:
+                raise builder.refusal(
+                    node.line, f"this object passes the limit of {MAX_MEBIBYTES} MiB; make it smaller"
+                )
             if isinstance(node.value, dict):
                 documents.append(Document(file, node))
             elif node.value is not None:
@@ -96,14 +101,9 @@ def _objects_in(root: _Node) -> list[_Node]:
 
 
 def _read_text(file: Path, max_mebibytes: int) -> str:
+    data = read_input(file, max_mebibytes=max_mebibytes)
     try:
-        with file.open("rb") as stream:
-            data = stream.read(max_mebibytes * 2**20 + 1)
-        if len(data) > max_mebibytes * 2**20:
-            raise InputError(f"{file}: larger than the limit of {max_mebibytes} MiB; move what is bulky elsewhere")
         return data.decode("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{file}: {error.strerror}; give the path of a manifest") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{file}:{line}: this is not UTF-8 text; save the file with the encoding UTF-8") from None

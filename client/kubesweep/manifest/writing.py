@@ -7,7 +7,7 @@ import yaml
 from kubesweep.manifest.scalars import resolve
 
 
-class _Dumper(yaml.SafeDumper):
+class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 

@@ -1,5 +1,6 @@
 """An Experiment in a cluster."""
 
+import re
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -11,7 +12,7 @@ from kubesweep.sweep import Sweep
 from kubesweep.targets.api_server import LOCAL_HINT, ApiServer
 from kubesweep.targets.base import check_stoppable, full_trial_name, no_such_trial, stored_tail
 from kubesweep_api.base import Json, mistakes_in, suggest
-from kubesweep_api.experiment import Experiment
+from kubesweep_api.experiment import NAME_PATTERN, Experiment
 from kubesweep_api.names import API_VERSION, EXPERIMENT_UID_LABEL
 from kubesweep_api.trial import Trial
 from kubesweep_sidecar.pod import log_section
@@ -82,10 +83,12 @@ class ClusterTarget:
 
     def _trial(self, experiment: Experiment, name: str) -> Trial:
         name = full_trial_name(self.name, name)
+        if not re.fullmatch(NAME_PATTERN, name):
+            raise no_such_trial(name, self.name)
         try:
-            trial = Trial.model_validate_json(self.server.get(OURS, f"trials/{quote(name, safe='')}"))
+            trial = Trial.model_validate_json(self.server.get(OURS, f"trials/{name}"))
         except ClusterError as error:
-            raise (no_such_trial(name, self.name) if error.status in (400, 404) else error) from None
+            raise (no_such_trial(name, self.name) if error.status == 404 else error) from None
         if (trial.metadata.labels or {}).get(EXPERIMENT_UID_LABEL) != experiment.metadata.uid:
             raise no_such_trial(name, self.name)
         return trial

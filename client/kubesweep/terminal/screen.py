@@ -12,7 +12,7 @@ _UNWRAPPED = 1_000_000
 
 
 def open_console() -> Console:
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = Console(markup=False, highlight=False, emoji=False, force_jupyter=False)
     if not console.is_terminal:
         # In a pipe or a log, each fact stays on one line for grep.
         console.width = _UNWRAPPED
