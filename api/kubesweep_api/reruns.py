@@ -24,9 +24,15 @@ class Estimate:
     def interval(self) -> tuple[float, float]:
         return self.mean - self.margin, self.mean + self.margin
 
+    def rounded(self) -> tuple[str, str, str]:
+        """The mean and the interval's ends, with no more digits than the margin justifies."""
+        certainty = abs(self.mean) / self.margin if self.margin else 1000
+        digits = min(3 + int(math.log10(max(certainty, 1))), 12)
+        mean, low, high = (f"{value:.{digits}g}" for value in (self.mean, *self.interval))
+        return mean, low, high
+
     def __str__(self) -> str:
-        low, high = self.interval
-        return f"{self.mean:.5g} (95% interval {low:.5g} to {high:.5g})"
+        return "{} (95% interval {} to {})".format(*self.rounded())
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

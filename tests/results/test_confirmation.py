@@ -45,7 +45,7 @@ def test_a_script_without_noise_is_a_tie_or_certain(other, p_value, needed):
 
 def test_a_single_leader_has_an_interval_and_no_test():
     assert confirmation_of(with_reruns([[1, 3]])).sentences() == [
-        "sim-1: mean 2 (95% interval -10.706 to 14.706) over 2 fresh seeds."
+        "sim-1: mean 2 (95% interval -10.7 to 14.7) over 2 fresh seeds."
     ]
 
 

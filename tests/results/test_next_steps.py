@@ -64,6 +64,7 @@ def test_a_follow_up_drops_a_losing_branch_that_the_template_still_names(algorit
     first = simulate(experiment_of(NETWORK, template=template("train", "--momentum=${params.momentum}")), function)
     second = follow(first, function, algorithm=algorithm)
     assert values(second, "optimizer") == {better}
+    assert len(second.trials) >= 9
     assert (values(second, "momentum") == {None}) == (better == "adam")
 
 

@@ -1,13 +1,14 @@
 """The next sweep: the parameters that matter, narrowed around the leaders, and the rest held at their best values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kubesweep.errors import InputError
 from kubesweep.results.model.analysis import Analysis
 from kubesweep.results.model.axes import Axis, axis_for
+from kubesweep.results.model.surrogate import fit
 from kubesweep.results.winner import best_trial
 from kubesweep.sweep import Sweep
 from kubesweep_api.base import Json
@@ -70,7 +71,10 @@ def follow_up(sweep: Sweep, *, algorithm: str = "grid", trials: int = 27) -> Jso
     if spec.scheduler.forks:
         raise InputError("a pbt winner is a schedule, with no one place to narrow to; the report shows that schedule")
     ranked = [best_trial(sweep), *analysis.leaders]
-    varied = _what_matters(analysis)
+    near = {parameter.name: _neighbourhood(parameter, ranked) for parameter in spec.parameters}
+    in_use = {name for trial in ranked[: _leaders_among(len(ranked))] for name in trial.spec.parameters}
+    undecided = [p for p in spec.parameters if p.element_names[0] in in_use and len(near[p.name].values(3)) > 1]
+    varied = _what_matters(analysis, undecided)
     if algorithm == "grid":
         # Three points show whether the middle is best, so fewer parameters are better than fewer points.
         while len(varied) > 1 and 3 ** _dimensions(varied) > trials and varied[-1].shape is None:
@@ -78,12 +82,16 @@ def follow_up(sweep: Sweep, *, algorithm: str = "grid", trials: int = 27) -> Jso
         # The elements of a shaped parameter can only vary together.
         algorithm = "grid" if 2 ** _dimensions(varied) <= trials else "random"
     points = min(int(trials ** (1 / _dimensions(varied)) + 1e-9), _MAX_POINTS) if algorithm == "grid" else None
-    narrowed = {p.name: _narrowed(p, ranked, points if p in varied else 1, spec.parameters) for p in spec.parameters}
+    narrowed = {
+        p.name: _narrowed(p, near[p.name], points if p in varied else 1, spec.parameters) for p in spec.parameters
+    }
     pins = _keep_conditions(narrowed)
     written = spec.model_dump(mode="json", exclude_defaults=True, exclude={"warm_start", "suspend"})
     written["parameters"] = list(narrowed.values())
     written["algorithm"] = {"name": algorithm, "seed": (spec.algorithm.seed + 1) % 2**32}
     written["budget"] = written.get("budget", {}) | {"trials": trials}
+    if spec.confirm:
+        written["confirm"] = spec.confirm.to_json()
     if pins:
         written["constraints"] = [*spec.constraints, *pins]
     if sweep.experiment.status.reason is ExperimentReason.TARGET_REACHED:
@@ -93,13 +101,17 @@ def follow_up(sweep: Sweep, *, algorithm: str = "grid", trials: int = 27) -> Jso
     return {key: head[key] for key in ("apiVersion", "kind", "metadata")} | {"spec": written}
 
 
-def _what_matters(analysis: Analysis) -> list[Parameter]:
-    """The most important first."""
-    if analysis.surrogate is None:
-        name = analysis.sweep.experiment.name
+def _what_matters(analysis: Analysis, parameters: Sequence[Parameter]) -> list[Parameter]:
+    """The most important first. By rank, or else one range that reaches into hopeless values would hide the rest."""
+    observed, name = analysis.observations, analysis.sweep.experiment.name
+    ranks = np.unique(observed.scores, return_inverse=True)[1].astype(float)
+    surrogate = fit(replace(observed, scores=ranks), analysis.objective, "extra-trees")
+    if surrogate is None:
         raise InputError(f"{name} has too few different results to show what matters; raise its budget first")
-    importance, parameters = analysis.surrogate.importance, analysis.sweep.experiment.spec.parameters
-    shares = {p.name: sum(importance.get(name, 0) for name in p.element_names) for p in parameters}
+    if not parameters:
+        raise InputError(f"the leaders of {name} leave nothing to search; use `kubesweep winner`")
+    importance = surrogate.importance
+    shares = {p.name: sum(importance.get(element, 0) for element in p.element_names) for p in parameters}
     ordered = sorted(parameters, key=lambda parameter: -shares[parameter.name])
     return [parameter for parameter in ordered if shares[parameter.name] >= _MATTERS] or ordered[:1]
 
@@ -108,21 +120,28 @@ def _dimensions(parameters: Sequence[Parameter]) -> int:
     return sum(parameter.shape or 1 for parameter in parameters)
 
 
-def _narrowed(parameter: Parameter, ranked: Sequence[Trial], points: int | None, space: Sequence[Parameter]) -> Json:
-    """With `points` listed values, or with a range if that is None and no other parameter depends on this one."""
+def _leaders_among(trials: int) -> int:
+    return min(max(trials // 10, 4), 9)
+
+
+def _neighbourhood(parameter: Parameter, ranked: Sequence[Trial]) -> _Neighbourhood:
     names = parameter.element_names
     tried = [[t.spec.parameters[name] for name in names] for t in ranked if names[0] in t.spec.parameters]
-    leading = [value for values in tried[: 1 + min(max(len(tried) // 10, 3), 8)] for value in values]
+    leading = [value for values in tried[: _leaders_among(len(tried))] for value in values]
     axis = axis_for(parameter, parameter.name, leading)
-    untried = axis.values(np.array([0.5]))
-    near = _Neighbourhood(axis, tried[0] if tried else untried, leading or untried)
+    middle = axis.values(np.array([0.5]))
+    return _Neighbourhood(axis, tried[0] if tried else middle, leading or middle)
+
+
+def _narrowed(parameter: Parameter, near: _Neighbourhood, points: int | None, space: Sequence[Parameter]) -> Json:
+    """With `points` listed values, or with a range if that is None and no other parameter depends on this one."""
     written = parameter.model_dump(mode="json", exclude_defaults=True)
     values = [near.centre()] if points == 1 else near.values(points or 64)
     is_switch = any(other.when and other.when.parameter == parameter.name for other in space)
-    if points is None and not (axis.choices or is_switch):
+    if points is None and not (near.axis.choices or is_switch):
         return written | {"min": values[0], "max": values[-1]}
     kept = {key: value for key, value in written.items() if key not in _RANGE_FIELDS}
-    return kept | {"type": "ordinal" if axis.ordered else "categorical", "values": values}
+    return kept | {"type": "ordinal" if near.axis.ordered else "categorical", "values": values}
 
 
 def _keep_conditions(parameters: dict[str, Json]) -> list[str]:

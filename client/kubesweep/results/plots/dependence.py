@@ -17,7 +17,7 @@ from kubesweep.results.plots.style import Plot
 from kubesweep_api.base import Json
 from kubesweep_api.values import Value
 
-_GAP = 0.14
+_GAP = 0.17
 _MAX_DOTS = 4000
 _CONTOURS = 12
 # Training moves the score further than any parameter does, so the step's row has scales of its own.
@@ -157,7 +157,7 @@ def _colour_axes(dependence: Dependence, analysis: Analysis) -> Json:
 
 
 def _trials(dots: _Dots, x: Axis, y: Axis) -> Iterator[Json]:
-    dot = {"size": 4.5, "color": "rgba(28, 36, 48, 0.6)", "line": {"color": "white", "width": 0.5}}
+    dot = {"size": 4.5, "color": "white", "line": {"color": style.INK, "width": 0.6}}
     for rows, marker in [(slice(None), dot), *([(slice(-1, None), style.STAR)] if dots.has_best else [])]:
         yield {
             "type": "scatter",

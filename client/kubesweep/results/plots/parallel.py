@@ -33,11 +33,12 @@ def parallel_coordinates(analysis: Analysis) -> Plot:
         for axis, positions in zip(observed.axes, observed.positions[last_rows[chosen]].T, strict=True)
         if axis.name in names
     ]
-    dimensions.append(
-        {"label": style.text(objective.metric, 20), "values": scores[chosen].tolist(), "tickformat": ".4~g"}
-    )
-    line = style.colours(analysis, scores) | {"color": scores[chosen].tolist(), "showscale": False}
-    lines = {"type": "parcoords", "dimensions": dimensions, "line": line, "rangefont": {"color": "rgba(0,0,0,0)"}}
+    is_log = style.suits_a_log_axis(scores, objective)
+    axis = Axis(name=objective.metric, parameter="", low=scores.min().item(), high=scores.max().item(), log=is_log)
+    positions = axis.positions(scores[chosen].tolist())
+    dimensions.append(_dimension(axis, positions))
+    line = style.colours(analysis, np.arange(2.0)) | {"color": positions.round(4).tolist(), "showscale": False}
+    lines = {"type": "parcoords", "dimensions": dimensions, "line": line}
     return Plot(
         caption=caption + style.sampled(len(chosen), len(last_rows)),
         data=[lines | {"labelfont": {"size": 12}, "tickfont": {"size": 11}}],

@@ -31,7 +31,7 @@ PHASE_COLOURS = {
 STAR = {"symbol": "star", "size": 14, "color": WINNER, "line": {"color": "white", "width": 1}}
 # Browsers draw a few thousand SVG marks without delay.
 MAX_MARKS = 2000
-_LOG_AXIS_RATIO = 50
+_LOG_AXIS_RATIO = 15
 _HOVER_PARAMETERS = 8
 _AXIS = {"gridcolor": RULE, "zeroline": False, "automargin": True, "title": {"standoff": 8}, "exponentformat": "e"}
 _TEMPLATE = {
@@ -82,12 +82,21 @@ def describe(trial: Trial, objective: Objective) -> str:
     return "<br>".join([heading, *(text(line, 80) for line in lines), *more])
 
 
+def suits_a_log_axis(scores: Floats, objective: Objective) -> bool:
+    return bool(objective.direction == "minimize" and 0 < _LOG_AXIS_RATIO * scores.min() < scores.max())
+
+
 def objective_axis(scores: Sequence[float], objective: Objective) -> Json:
     """Logarithmic for a loss that spans orders of magnitude; otherwise it opens without the far outliers."""
     axis: Json = {"title": {"text": text(objective.metric)}}
     values = np.array(scores)
-    if objective.direction == "minimize" and 0 < _LOG_AXIS_RATIO * values.min() < values.max():
-        return axis | {"type": "log", "dtick": math.ceil(np.log10(values.max() / values.min()) / 6)}
+    if suits_a_log_axis(values, objective):
+        decades = np.ptp(np.log10(values))
+        return axis | {
+            "type": "log",
+            "dtick": "D2" if decades < 3 else math.ceil(decades / 6),
+            "minorloglabels": "complete",
+        }
     shown = values[capped(values, objective) == values]
     if len(shown) < len(values):
         axis["range"] = [float(shown.min() - np.ptp(shown) / 20), float(shown.max() + np.ptp(shown) / 20)]
@@ -98,6 +107,8 @@ def tick_values(axis: Axis, most: int) -> list[Value]:
     """At most this many choices, or round numbers."""
     if axis.choices:
         return list(axis.choices[:: math.ceil(len(axis.choices) / most)])
+    if axis.constant:
+        return [axis.low]
     if axis.log and axis.high >= 10 * axis.low:
         powers = range(math.floor(math.log10(axis.low)), math.ceil(math.log10(axis.high)) + 1)
         digits = (1, 3) if math.log10(axis.high / axis.low) <= most / 2 else (1,)
