@@ -14,6 +14,7 @@ spec:
     plural: experiments
     shortNames:
     - sweep
+    - sweeps
   versions:
   - name: v1alpha1
     served: true

@@ -14,6 +14,7 @@ spec:
     plural: trials
     shortNames:
     - sweeptrial
+    - sweeptrials
   versions:
   - name: v1alpha1
     served: true

@@ -128,7 +128,8 @@ async def _close(books: Books, backend: Backend, trial: Trial, worker: Worker, r
     attempt = trial.status.attempts[-1]
     record = report.exit if report else None
     ending = combine(record, worker)
-    if record is None:
+    # When a group fails, the cause may be in the log of a node that has no sidecar.
+    if record is None or (ending.exit_code and not worker.alone):
         has_log = not worker.gone and _trainer_start(worker, report) is not None
         assignment = assignment_for(books.spec, trial, attempt, books.layout)
         if has_log and (salvaged := await backend.salvage(worker, assignment)):

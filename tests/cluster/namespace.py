@@ -116,6 +116,12 @@ class Namespace:
         """Lets a trainer go on that is waiting in `GATE`."""
         self.inside(trial, "touch /tmp/go", check=False)
 
+    def evict(self, pod):
+        eviction = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}})
+        self.kubectl(
+            "create", "--raw", f"/api/v1/namespaces/{self.name}/pods/{pod}/eviction", "-f", "-", stdin=eviction
+        )
+
     def make_claim(self, folder):
         """The claim `sweeps`, on a folder of the node."""
         folder.mkdir(exist_ok=True)

@@ -1,7 +1,5 @@
 """How trials end badly, and what is not their fault."""
 
-import json
-
 import pytest
 
 from tests.cluster.namespace import FOREVER, GATE, resumable, resumable_loss
@@ -9,12 +7,6 @@ from tests.manifests import BUSYBOX, choices, manifest
 
 BOTH_WAYS = pytest.mark.parametrize("reuse", [False, True], ids=["a pod each", "reused pods"])
 KILL_OTHERS = "import os, signal; os.kill(-1, signal.SIGKILL)"
-
-
-def evict(ns, pod, *, check=True):
-    eviction = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}})
-    path = f"/api/v1/namespaces/{ns.name}/pods/{pod}/eviction"
-    return ns.kubectl("create", "--raw", path, "-f", "-", stdin=eviction, check=check)
 
 
 def test_a_script_that_always_fails_ends_the_sweep_after_five_attempts(ns):
@@ -62,7 +54,7 @@ def test_an_evicted_trial_goes_on_from_its_checkpoint_though_its_script_exits_0(
     script = resumable().replace("done", f"[ $e != 2 ] || {{ {GATE}; }}; done")
     spec = {"checkpoints": {"claimName": "sweeps"}, "scheduler": {"maxSteps": 5}, "metrics": {"step": "epoch"}}
     ns.apply(manifest(script, budget={"failures": 0}, trial={"reusePods": reuse}, **spec))
-    evict(ns, ns.running(step=2)[0].status.attempts[0].worker)
+    ns.evict(ns.running(step=2)[0].status.attempts[0].worker)
 
     (trial,) = ns.succeeded()
     runs = [(attempt.reason, attempt.from_step, attempt.to_step) for attempt in trial.status.attempts]

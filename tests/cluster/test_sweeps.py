@@ -120,7 +120,7 @@ def test_a_loser_is_stopped_from_its_live_metrics(ns, scheduler, with_command):
     loser_hangs = f"echo loss=${{params.x}}; [ ${{params.x}} -lt 9 ] || {FOREVER}; echo loss=0; echo loss=0"
     argv = ["sh", "-c", f"trap 'exit 0' TERM; {loser_hangs}"]
     container = {"command": argv} if with_command else {"command": None, "args": argv}
-    space = [choices("x", 1, 9)] + [choices("copy", 1, 2, 3)]
+    space = [choices("x", 1, 9), choices("copy", 1, 2, 3)]
     first = {"points": [{"x": 1, "copy": copy} for copy in (1, 2, 3)]}
     spec = {"scheduler": {"name": scheduler, "maxSteps": 3}, "warmStart": first, "budget": {"trials": 4}}
     loser = ns.complete(manifest(container=container, parameters=space, **spec))[-1]

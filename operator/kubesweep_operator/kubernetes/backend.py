@@ -22,7 +22,7 @@ from kubesweep_operator.kubernetes.settings import SidecarSettings
 from kubesweep_operator.kubernetes.store import KubernetesStore
 from kubesweep_operator.kubernetes.telemetry import TRIAL_START_DELAY
 from kubesweep_operator.reconciler import Reconciler, utc_now
-from kubesweep_sidecar.protocol import Assignment, Order, Report
+from kubesweep_sidecar.protocol import Assignment, Order, Progress, Report
 
 _CLEANING_SECONDS = 600
 
@@ -107,16 +107,16 @@ class KubernetesBackend(KubernetesStore):
             return None
         culprit = self.groups.culprit(worker.name) or members[0]
         try:
-            report = await self._log_of(members[0], assignment).read()
-            tail = (report if culprit.rank == 0 else await self._log_of(culprit, assignment).read()).progress.tail
+            report = await self._log_of(culprit, assignment).read()
         except Refused as refusal:
             if refusal.status == HTTPStatus.TOO_MANY_REQUESTS:
                 raise
             return None
-        # Only the newest part of a rotated log can be read again; whoever followed it has seen more.
+        # Metrics come from rank 0 alone. Of a rotated log only the end can be read again; its follower saw more.
         followed = self._followed.pop(worker.name, report)
-        report = max(report, followed, key=lambda seen: [step for step, _ in seen.progress.curve[-1:]])
-        return replace(report, progress=replace(report.progress, tail=tail))
+        furthest = max(report, followed, key=lambda seen: [step for step, _ in seen.progress.curve[-1:]])
+        progress = Progress() if culprit.rank else furthest.progress
+        return replace(report, progress=replace(progress, tail=report.progress.tail))
 
     async def end_worker(self, worker: Worker) -> None:
         await together(self._end_pod(pod) for pod in self.groups.pods_of(worker.name) if pod.view.alive)

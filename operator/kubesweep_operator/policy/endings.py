@@ -22,13 +22,15 @@ def known_early(record: Exit, worker: Worker) -> bool:
 
 def combine(record: Exit | None, worker: Worker) -> Ending:
     seen = worker.ending
-    if record is None or record.code is None:
+    if record is None:
         return _without_record(worker)
     own = Ending(at=datetime.fromtimestamp(record.at, UTC), exit_code=record.code)
     if record.cause == "timeout":
         return replace(own, reason=TrialReason.TIMED_OUT)
     if record.cause in ("order", "budget"):
         return replace(own, reason=TrialReason.WITHDRAWN, message="it was told to stop")
+    if record.code is None:
+        return _without_record(worker)
     if record.cause is None and record.code == 0 and worker.alone:
         return own
     if seen and seen.reason and (seen.reason is not TrialReason.KILLED or not worker.alone):
