@@ -245,15 +245,17 @@ def test_median_stopping():
     assert "min_trials_required=1 is dropped" in changes
 
 
-@pytest.mark.parametrize("reports", [1, 20])
-def test_a_hyperband_program_is_promoted_however_often_it_reports(reports):
+@pytest.mark.parametrize(("reports", "file"), [(1, None), (20, None), (20, "/out/m.log")])
+def test_a_hyperband_program_is_promoted_however_often_it_reports(reports, file):
     script = f"echo ${{trialParameters.epochs}} >> budgets; for i in $(seq {reports}); do echo loss={RATE}; done"
+    script += f" >> {file}" if file else ""
     old = katib(
         job(command=["sh", "-c", script]),
         references=[("epochs", "epochs")],
         algorithm=algorithm("hyperband", resource_name="epochs", r_l=4, eta=2),
         parameters=[parameter(), parameter("int", name="epochs", min="1", max="1")],
         maxTrialCount=4,
+        metricsCollectorSpec=collector("File" if file else "StdOut", file),
     )
     spec, _ = converted(old)
     assert spec["scheduler"] == {"name": "hyperband", "maxSteps": 4, "reductionFactor": 2}

@@ -37,6 +37,14 @@ def test_json_is_a_list_that_reads_back_the_same():
     assert load("deep/er/copy.json") == load(EXPORT)
 
 
+def test_the_export_of_a_running_sweep_stops_its_clock():
+    clock = {"elapsedSeconds": 0, "runningSince": "2020-01-01T00:00:00Z"}
+    kubesweep("export", changed_export(lambda content: content["items"][0]["status"].update(clock=clock)), "--to", "a")
+    stopped = load("a").experiment.status.clock
+    assert stopped.running_since is None
+    assert stopped.elapsed_seconds > 86400
+
+
 def test_json_as_an_editor_saves_it_reads_the_same():
     saved = "\ufeff" + json.dumps(json.loads(EXPORT.read_text()), indent=2).replace("\n", "\r\n")
     assert load(write(saved, "saved.json")) == load(EXPORT)

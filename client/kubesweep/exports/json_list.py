@@ -2,6 +2,7 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,6 +15,7 @@ from kubesweep_api.base import Model, mistakes_in
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.names import EXPERIMENT_LABEL, GROUP
 from kubesweep_api.trial import Trial
+from kubesweep_operator.policy.summary import tick
 
 FORMAT_ANNOTATION = f"{GROUP}/export-format"
 FORMAT_VERSION = "1"
@@ -38,7 +40,9 @@ def json_lines(sweep: Sweep) -> Iterator[str]:
     """The file's text, with one object on each line. Only the winner of an ended sweep has its holdout."""
     envelope = _Envelope(kind="List", metadata=_ListMetadata(annotations={FORMAT_ANNOTATION: FORMAT_VERSION}))
     yield envelope.model_dump_json().removesuffix("}") + ',"items":[\n'
-    yield sweep.experiment.model_dump_json(exclude_none=True)
+    # In a file, the clock of a sweep that still runs would go on for ever.
+    status = tick(sweep.experiment.status, None, running=False, now=datetime.now(UTC))
+    yield sweep.experiment.but(status=status).model_dump_json(exclude_none=True)
     winner = sweep.winner.trial if sweep.winner else None
     for trial in sweep.trials:
         hidden = None if (trial.spec.confirms or trial.name) == winner else {"status": {"holdout"}}

@@ -17,6 +17,7 @@ from kubesweep_api.names import ExperimentPhase, TrialPhase
 from kubesweep_api.ranking import leaders
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.trial import Trial
+from kubesweep_operator.policy.limits import elapsed
 
 LEADERS_SHOWN = 5
 ACTIVE_SHOWN = 8
@@ -80,9 +81,9 @@ def spending(spec: ExperimentSpec, status: ExperimentStatus) -> str:
     def of(limit: object) -> str:
         return f" of {limit}" if limit else ""
 
-    clock, budget = status.clock, spec.budget
-    running = (datetime.now(UTC) - clock.running_since).total_seconds() if clock.running_since else 0
-    parts = [duration(clock.elapsed_seconds + max(running, 0)) + of(budget.duration)]
+    budget = spec.budget
+    # This machine's clock may be behind the cluster's.
+    parts = [duration(max(elapsed(status.clock, datetime.now(UTC)), 0)) + of(budget.duration)]
     if status.steps or budget.steps:
         parts.append(count(status.steps, "step") + of(budget.steps))
     if status.gpu_hours or budget.gpu_hours:

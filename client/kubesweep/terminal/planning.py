@@ -89,7 +89,8 @@ def _gpu_cost(spec: ExperimentSpec, outline: Outline, trials: list[Trial]) -> It
     bounds = [spec.budget.gpu_hours] if spec.budget.gpu_hours else []
     if spec.budget.duration:
         bounds.append(seconds(spec.budget.duration) * each * spec.parallelism / 3600)
-    if spec.trial.timeout and outline.trials:
+    # A pbt member may pause more often than it has rungs.
+    if spec.trial.timeout and outline.trials and not spec.scheduler.forks:
         runs_each = max(map(len, outline.brackets), default=1) + spec.trial.retries
         bounds.append(seconds(spec.trial.timeout) * each * (outline.trials + _reruns(spec, outline)) * runs_each / 3600)
     total = f"at most {count(min(bounds), 'GPU-hour')}" if bounds else "GPU time has no limit; budget.gpuHours sets one"
