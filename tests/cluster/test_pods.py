@@ -44,7 +44,8 @@ def test_the_trainer_gets_its_exact_arguments(ns, reuse):
         "args": ["sh", "${params.text}", "--unused", "${params.unused}", "$(GREETING)", "${other}", ""],
         "env": [{"name": "GREETING", "value": "hello ${params.x}"}, {"name": "a.dotted", "value": "kept"}],
     }
-    script = 'printf "[%s]" "$@" "$KUBESWEEP_TRIAL" "$PYTHONUNBUFFERED"; echo; strings /proc/$$$$/environ | grep dot; echo loss=1'
+    script = 'printf "[%s]" "$@" "$KUBESWEEP_TRIAL" "$PYTHONUNBUFFERED"; echo; '
+    script += "strings /proc/$$$$/environ | grep dot; echo loss=1"
     trials = ns.complete(manifest(script, container=container, parameters=space, trial={"reusePods": reuse}))
 
     name = {trial.spec.parameters["x"]: trial.name for trial in trials}

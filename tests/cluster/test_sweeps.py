@@ -12,7 +12,7 @@ from tests.manifests import choices, manifest
 
 CHECKPOINTS = {"checkpoints": {"claimName": "sweeps"}, "metrics": {"step": "epoch"}}
 INTEGER_X = [{"name": "x", "type": "int", "min": 0, "max": 99}]
-BOWL = "awk 'BEGIN { print \"loss=\" (${params.x} - 0.3) ^ 2 + ${params.n} }'"
+BOWL = "awk 'BEGIN { print \"loss=\" (${params.x} - 0.3) * (${params.x} - 0.3) + ${params.n} }'"
 BOWL_SPACE = [{"name": "x", "type": "float", "min": 1e-3, "max": 1, "scale": "log"}, choices("n", 1, 2, 3)]
 
 

@@ -15,7 +15,7 @@ from tests.simulation.pods import Pod
 
 EPOCH = datetime(2030, 1, 1, tzinfo=UTC)
 KEPT_PODS = 3
-TIME_LIMIT = 1500
+TIME_LIMIT = 2000
 
 
 class Killed(Exception):
@@ -157,7 +157,7 @@ class Operator:
         self.dead = False
         self.due = self.not_before = 0
         self.orders = {}
-        self._suggestions = InProcessSuggestions()
+        self.suggestions = InProcessSuggestions()
         self.reconciler = Reconciler(world.experiment, self, self._suggest, kept_workers=KEPT_PODS, clock=world.now)
 
     def next_wake(self):
@@ -167,7 +167,7 @@ class Operator:
         if request.cursor and self.world.unlucky():
             raise CursorLost
         self._read()
-        return await self._suggestions(algorithm, request)
+        return await self.suggestions(algorithm, request)
 
     def _read(self):
         if self.dead:

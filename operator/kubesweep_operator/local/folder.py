@@ -2,15 +2,19 @@
 
 import fcntl
 import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from pydantic import ValidationError
 
 from kubesweep_api.experiment import Experiment
+from kubesweep_api.names import ExperimentPhase
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.trial import Trial
+from kubesweep_operator.policy.summary import tick
 
 FORMAT_VERSION = 1
 _DATABASE = "sweep.db"
@@ -51,7 +55,21 @@ def read_folder(folder: Path) -> tuple[Experiment, list[Trial]]:
         store = Store(folder, connection)
         if (experiment := store.experiment()) is None:
             raise FolderError(f"{folder} holds no sweep yet; start one with `kubesweep run FILE --dir {folder}`")
-        return experiment, store.trials()
+        trials = store.trials()
+        if experiment.status.phase.ended or _is_in_use(folder):
+            return experiment, trials
+        message = "no run is using this folder; `kubesweep run` resumes it"
+        status = without_downtime(experiment.status, trials).but(phase=ExperimentPhase.SUSPENDED, message=message)
+        return experiment.but(status=status), trials
+
+
+def without_downtime(status: ExperimentStatus, trials: list[Trial]) -> ExperimentStatus:
+    """A run that was killed left the clock going. It stopped with the last sign of life."""
+    attempts = [attempt for trial in trials for attempt in trial.status.attempts]
+    moments = [attempt.finished_at or attempt.heard_at or attempt.created_at for attempt in attempts]
+    first_start = min((trial.status.start_time for trial in trials if trial.status.start_time), default=None)
+    last_seen = max(filter(None, [*moments, status.clock.running_since]), default=None)
+    return status if last_seen is None else tick(status, first_start, running=False, now=last_seen)
 
 
 @contextmanager
@@ -61,10 +79,9 @@ def open_store(folder: Path) -> Iterator["Store"]:
         (folder / "logs").mkdir(parents=True, exist_ok=True)
         lock = (folder / "lock").open("w")
     with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise FolderError(f"another `kubesweep run` is using {folder}; stop it, or choose another --dir") from None
+        # A reader holds the lock for an instant, to see whether anyone else does.
+        if not any(_take(lock, fcntl.LOCK_EX, after=delay) for delay in (0, 0.02, 0.1)):
+            raise FolderError(f"another `kubesweep run` is using {folder}; stop it, or choose another --dir")
         with _explained(folder), closing(sqlite3.connect(folder / _DATABASE, isolation_level=None)) as connection:
             # A killed process loses no commit this way, readers never block it, and no commit waits for the disk.
             connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
@@ -109,6 +126,20 @@ class Store:
 
     def delete_trials(self) -> None:
         self._connection.execute("DELETE FROM trials")
+
+
+def _is_in_use(folder: Path) -> bool:
+    with suppress(FileNotFoundError), (folder / "lock").open() as lock:
+        return not _take(lock, fcntl.LOCK_SH)
+    return False
+
+
+def _take(lock: IO[str], mode: int, *, after: float = 0) -> bool:
+    time.sleep(after)
+    with suppress(BlockingIOError):
+        fcntl.flock(lock, mode | fcntl.LOCK_NB)
+        return True
+    return False
 
 
 def _reading_uri(folder: Path) -> str:

@@ -20,11 +20,10 @@ from kubesweep_api.template import gpus_of
 from kubesweep_api.trial import Trial
 from kubesweep_operator.local.backend import EarlierTrials, LocalBackend
 from kubesweep_operator.local.command import differences_from_a_pod
-from kubesweep_operator.local.folder import FolderError, Store, open_store
+from kubesweep_operator.local.folder import FolderError, Store, open_store, without_downtime
 from kubesweep_operator.local.gpus import GpuPool, find_gpus
 from kubesweep_operator.local.reaper import Reaper
 from kubesweep_operator.local.suggestions import InProcessSuggestions
-from kubesweep_operator.policy.summary import tick
 from kubesweep_operator.reconciler import Reconciler, utc_now
 from kubesweep_suggestion.search import Search
 
@@ -121,20 +120,11 @@ def _take_over(store: Store, experiment: Experiment, observer: Observer) -> Expe
         check_edit(stored.spec, experiment.spec, trials)
         generation = (stored.metadata.generation or 0) + (stored.spec != experiment.spec)
         metadata = stored.metadata.but(generation=generation)
-        experiment = experiment.but(metadata=metadata, status=_without_downtime(stored.status, trials))
+        experiment = experiment.but(metadata=metadata, status=without_downtime(stored.status, trials))
     store.save_experiment(experiment)
     for trial in trials:
         observer.trial_changed(trial)
     return experiment
-
-
-def _without_downtime(status: ExperimentStatus, trials: list[Trial]) -> ExperimentStatus:
-    """A run that was killed left the clock going. It stopped with the last sign of life."""
-    attempts = [attempt for trial in trials for attempt in trial.status.attempts]
-    moments = [attempt.finished_at or attempt.heard_at or attempt.created_at for attempt in attempts]
-    first_start = min((trial.status.start_time for trial in trials if trial.status.start_time), default=None)
-    last_seen = max(filter(None, [*moments, status.clock.running_since]), default=utc_now())
-    return tick(status, first_start, running=False, now=last_seen)
 
 
 def _gpu_notices(wanted: float, present: int) -> Iterator[str]:

@@ -109,7 +109,9 @@ def _score_was_lost(trial: Trial, report: Report) -> bool:
 def _with_final_curve(trial: Trial, report: Report, spec: ExperimentSpec) -> Trial:
     fresh, allotted = list(report.progress.curve), trial.allotted_steps
     last, value = fresh[-1]
-    known = [point for point in trial.status.curve if point != fresh[-1]]
+    # The last report may move to another step, and must then not be left behind too.
+    ends = {earlier.to_step for earlier in trial.status.attempts[:-1]}
+    known = [point for point in trial.status.curve if point != fresh[-1] or last in ends]
     if allotted is not None and _stands_for(allotted, trial, report, spec):
         kept = [] if reported_once(report, spec) else [point for point in fresh if point[0] < allotted]
         fresh = [*kept, (allotted, value)]

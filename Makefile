@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV := .venv
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+
+.PHONY: demo test unit cluster lint generate constraints simulate
+
+demo: $(VENV)/.demo  ## Tune the digits example on this machine
+	kubesweep run examples/digits/experiment.yaml
+
+test: lint unit cluster  ## Everything that can run here
+
+lint: $(VENV)/.dev
+	ruff check .
+	ruff format --check .
+	mypy
+	lint-imports
+
+unit: $(VENV)/.dev
+	tests/run
+
+cluster: $(VENV)/.dev
+	tests/cluster/run
+
+simulate: $(VENV)/.dev  ## 10,000 schedules of crashes
+	python -m tests.simulation 10000
+
+generate: $(VENV)/.dev  ## After a change to the models
+	python tools/generate.py
+
+constraints: $(VENV)/bin/uv  ## After a change to the dependencies
+	uv pip compile --quiet pyproject.toml --extra report --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file constraints.txt
+
+$(VENV)/bin/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet uv
+
+INSTALL := $(VENV)/bin/uv pip install --quiet --compile-bytecode --python $(VENV)/bin/python --constraint constraints.txt
+
+$(VENV)/.demo: pyproject.toml constraints.txt | $(VENV)/bin/uv
+	$(INSTALL) --editable '.[report]'
+	touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(VENV)/bin/uv
+	$(INSTALL) --editable '.[report]' --group dev
+	touch $@

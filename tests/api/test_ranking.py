@@ -1,0 +1,53 @@
+from kubesweep_api.ranking import known_results, leaders, paired_reruns, record_of, scores
+from kubesweep_api.search import Objective
+from tests.operator.builders import finished
+
+MINIMIZE = Objective(metric="loss", direction="minimize")
+RUNGS = {"rungs": (1, 3, 9)}
+
+
+def order(*trials):
+    return [trial.spec.number for trial in leaders(trials, MINIMIZE)]
+
+
+def test_a_fully_trained_trial_beats_a_better_score_at_a_rung():
+    assert order(finished(1, [(1, 0.1)], "Stopped", **RUNGS), finished(2, [(9, 0.5)], **RUNGS)) == [2, 1]
+
+
+def test_the_others_are_compared_at_the_highest_rung_and_by_their_score_there():
+    low = finished(1, [(1, 0.0)], "Stopped", **RUNGS)
+    overshot = finished(2, [(3, 0.5), (5, 0.1)], "Stopped", **RUNGS)
+    better = finished(3, [(3, 0.4)], "Paused", **RUNGS)
+
+    assert order(low, overshot, better) == [3, 2, 1]
+
+
+def test_failures_and_reruns_are_not_ranked():
+    assert order(
+        finished(1, [(1, 0.0)], "Failed"), finished(2, [(1, 0.0)], confirms="tune-3"), finished(3, [(1, 9)])
+    ) == [3]
+
+
+def test_aggregate_best_is_a_running_best_that_hides_no_divergence():
+    objective = Objective(metric="accuracy", direction="maximize", aggregate="best")
+
+    assert scores(((1, 0.5), (2, 0.7), (3, 0.6), (4, None)), objective) == ((1, 0.5), (2, 0.7), (3, 0.7), (4, None))
+
+
+def test_reruns_are_paired_by_seed_and_a_leader_that_fails_one_is_out():
+    def rerun(leader, seed, phase="Succeeded"):
+        return finished(9, [(1, 1.0)], phase, confirms=leader, seed=seed)
+
+    runs = [rerun("a", 1), rerun("a", 2), rerun("b", 2), rerun("c", 2), rerun("c", 1, "Failed")]
+
+    assert {leader: [run.spec.seed for run in paired] for leader, paired in paired_reruns(runs).items()} == {
+        "a": [2],
+        "b": [2],
+    }
+
+
+def test_neither_a_search_nor_a_later_sweep_hears_of_the_holdout():
+    trial = finished(1, [(1, 0.5)])
+    trial = trial.but(status=trial.status.but(holdout=0.987))
+
+    assert "0.987" not in record_of(trial, MINIMIZE).model_dump_json() + known_results([trial])[0].model_dump_json()

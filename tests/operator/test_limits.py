@@ -1,0 +1,48 @@
+import pytest
+
+from kubesweep_operator import trials
+from kubesweep_operator.ledger import Ledger, Save
+from kubesweep_operator.policy.limits import too_many_failures
+from kubesweep_operator.policy.summary import spec_warnings
+from kubesweep_operator.render import revision_of
+from tests.manifests import experiment
+from tests.operator.builders import NOW, begun, finished, pending
+
+
+def ledger_of(history, spec):
+    """A letter for each trial: Failed, Succeeded or Running."""
+    ledger = Ledger(spec)
+    for number, letter in enumerate(history, 1):
+        trial = begun(
+            {"F": finished(number, [], "Failed"), "S": finished(number, [(1, 1)]), "R": pending(number)}[letter], spec
+        )
+        ledger.put(trial if letter == "R" else trials.with_attempt(trial, finished_at=NOW), Save.ALREADY)
+    return ledger
+
+
+HISTORIES = {
+    "four failures prove nothing": ("FFFF", None, False),
+    "the first five fail": ("FFFFFRR", None, True),
+    "quick crashes while the first trial trains": ("RFFFFFFFF", None, False),
+    "a result after the first five": ("FFFFFS", None, False),
+    "a long run of failures": ("S" + "F" * 20, None, True),
+    "many failures among results": ("SFFF" * 30, None, False),
+    "as many as tolerated": ("F" * 8, 8, False),
+    "one more": ("SF", 0, True),
+}
+
+
+@pytest.mark.parametrize(("history", "tolerated", "ends"), HISTORIES.values(), ids=HISTORIES)
+def test_failures_that_end_a_sweep(history, tolerated, ends):
+    spec = experiment(budget={"failures": tolerated}).spec
+
+    assert (too_many_failures(ledger_of(history, spec), revision_of(spec)) is not None) is ends
+
+
+def test_failures_are_forgiven_once_the_template_is_mended():
+    assert too_many_failures(ledger_of("FFFFF", experiment().spec), revision_of(experiment("true").spec)) is None
+
+
+@pytest.mark.parametrize(("metric", "warns"), [("test_loss", True), ("Test/Acc", True), ("latest_loss", False)])
+def test_an_objective_named_like_a_test_metric_draws_a_warning(metric, warns):
+    assert any(spec_warnings(experiment(objective={"metric": metric, "direction": "minimize"}).spec)) is warns
