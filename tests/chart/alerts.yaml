@@ -1,6 +1,7 @@
 rule_files: [../../helm/kubesweep/files/alerts.yaml]
 tests:
   - name: healthy, with trials too short to be seen running
+    interval: 1m
     input_series:
       - {series: 'kubesweep_leader', values: 1x60}
       - {series: 'kubesweep_suggestion_errors_total', values: 3x60}
@@ -12,6 +13,7 @@ tests:
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 50m, exp_samples: []}
   - name: everything is wrong
+    interval: 1m
     input_series:
       - {series: 'kubesweep_leader', values: 0x60}
       - {series: 'kubesweep_suggestion_errors_total', values: 0+12x60}
