@@ -80,6 +80,8 @@ def optuna_study(name: str, steps: int, seed: int) -> Any:
         pruner={
             "none": pruners.NopPruner(),
             "median": pruners.MedianPruner(),
+            # The GP ignores pruned trials and proposes the like again. With no warm-up, that is a thousand a sweep.
+            "median from step 10": pruners.MedianPruner(n_warmup_steps=10),
             "halving": pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=3),
             "Hyperband": pruners.HyperbandPruner(min_resource=1, max_resource=steps, reduction_factor=3),
         }[pruner],

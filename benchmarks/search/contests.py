@@ -23,7 +23,7 @@ class Contest:
 
 def _curves(suite: str, start_cost: int) -> Contest:
     ours = ("bayesian, freeze-thaw", "bayesian, freeze-thaw, no checkpoints", "bayesian, asha", "tpe, hyperband")
-    peers = ("random, halving", "TPE, Hyperband", "TPE, halving", "TPE, median", "GP", "GP, halving", "GP, median")
+    peers = ("random, halving", "TPE, Hyperband", "TPE, halving", "TPE, median", "GP", "GP, median from step 10")
     title = f"{suite}, pod start costs {start_cost} steps" if start_cost else suite
     return Contest(title, (suite,), Setting(4, 40, start_cost), (5, 10, 20, 40), ours, peers)
 

@@ -124,9 +124,14 @@ def _hpolib(folder: Path, task: str) -> Problem:
 
 def _taskset(folder: Path, task: str) -> Problem:
     ranges = {
-        "learning_rate": (1e-8, 10), "one_minus_beta1": (1e-4, 1), "one_minus_beta2": (1e-6, 1),
-        "epsilon": (1e-10, 1e3), "l1": (1e-8, 10), "l2": (1e-8, 10),
-        "linear_decay": (1e-7, 1e-4), "exponential_decay": (1e-6, 1e-3),
+        "learning_rate": (1e-8, 10),
+        "one_minus_beta1": (1e-4, 1),
+        "one_minus_beta2": (1e-6, 1),
+        "epsilon": (1e-10, 1e3),
+        "l1": (1e-8, 10),
+        "l2": (1e-8, 10),
+        "linear_decay": (1e-7, 1e-4),
+        "exponential_decay": (1e-6, 1e-3),
     }
     arrays = _arrays(folder / f"{task}.npz")
     curves = np.minimum(np.nan_to_num(arrays["valid_loss"][:, 1:], nan=10, neginf=10), 10)

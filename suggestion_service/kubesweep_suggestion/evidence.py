@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sortedcontainers import SortedList
 
-from kubesweep_api.names import TrialPhase, TrialReason
+from kubesweep_api.names import TrialPhase
 from kubesweep_api.search import KnownResult
 from kubesweep_suggestion.history import Entry, History, Run
 from kubesweep_suggestion.space.space import Floats, Space
@@ -24,8 +24,9 @@ class Result:
     """Negative for a warm start's."""
     row: Floats
     losses: dict[int, float]
-    """By level; infinite where it diverged."""
+    """By level; infinite where it reported NaN."""
     crashed: bool = False
+    """Whether it failed, for whatever reason."""
 
 
 class Evidence:
@@ -59,12 +60,18 @@ class Evidence:
         if run.row is None or run.forked:
             return
         losses = {level: run.losses[rung] for level, rung in enumerate(self.rungs) if rung <= run.rung}
-        failed = run.phase is TrialPhase.FAILED
-        if failed and run.reason is TrialReason.DIVERGED:
-            losses[len(losses)] = math.inf
-        crashed = failed and run.reason is not TrialReason.DIVERGED
+        crashed = run.phase is TrialPhase.FAILED
         if losses or crashed:
             self._add(Result(run.number, run.row, losses, crashed=crashed))
+
+    @property
+    def caution(self) -> float:
+        """How many times over a model should count the chance of no crash.
+
+        The best settings often lie just inside a limit, and closing in on it makes every other trial fail. So the two
+        trials after a crash play safe.
+        """
+        return 200 if any(number in self.crashes for number in self.numbers[-2:]) else 4
 
     def leaders(self, level: int, last: float = math.inf) -> Iterator[Result]:
         """The results at a level, best first, up to the number `last`."""

@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from sortedcontainers import SortedList
 
-from kubesweep_api.names import TrialPhase, TrialReason
+from kubesweep_api.names import TrialPhase
 from kubesweep_api.search import Direction
 from kubesweep_api.suggestion import TrialRecord
 from kubesweep_api.trial import Curve
@@ -30,7 +30,6 @@ class Run:
     phase: TrialPhase
     losses: tuple[float, ...]
     """At each rung that it has reached."""
-    reason: TrialReason | None = None
     allotted: int = 0
     """The step that it was last told to train to."""
     step: float = 0
@@ -79,7 +78,6 @@ class History:
             row=old.row if old else self._space.encode(record.parameters),
             phase=record.phase,
             losses=self._losses(record.curve, record.phase),
-            reason=record.reason,
             allotted=record.steps or 0,
             step=step,
             loss=self._loss(score),

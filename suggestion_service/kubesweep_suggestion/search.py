@@ -32,7 +32,7 @@ class Outline:
     trials: int | None
     """At most."""
     steps: int | None
-    """At most, over all trials."""
+    """At most, over all trials, apart from what has to be trained again after a failure."""
 
 
 class Search:

@@ -18,6 +18,7 @@ from kubesweep_api.suggestion import SUGGEST_PATH, Refusal, SuggestRequest, Sugg
 from kubesweep_suggestion.search import Search
 
 MAX_BODY_BYTES = 128 * 2**20
+MAX_TRIAL_NUMBER = 10_000_000
 MAX_SEARCHES = 1000
 MAX_CACHED_TRIALS = 100_000
 IDLE_SECONDS = 3600
@@ -107,6 +108,11 @@ class Service:
             raise web.HTTPBadRequest(text="\n".join(map(str, mistakes_in(error)[:10]))) from None
         if (request.search is None) == (request.cursor is None):
             raise web.HTTPBadRequest(text="send either search, with the whole history, or cursor")
+        following = request.question.next_number
+        if following > MAX_TRIAL_NUMBER or not all(0 < record.number < following for record in request.trials):
+            raise web.HTTPBadRequest(
+                text=f"trial numbers must be from 1 to below nextNumber, at most {MAX_TRIAL_NUMBER}"
+            )
         try:
             search = Search(request.search) if request.search else self._cache.take(request.cursor or "")
         except Mistake as mistake:

@@ -29,7 +29,7 @@ class Turn:
         return self._question.new_trials - len(self._started)
 
     @property
-    def _next_number(self) -> int:
+    def next_number(self) -> int:
         return self._question.next_number + len(self._started)
 
     @property
@@ -53,7 +53,7 @@ class Turn:
     def offer(self) -> Parameters | None:
         """The configuration that the next start would take, if there can be one."""
         if self._offer is None and self.new_trials and not self.exhausted:
-            number = self._next_number
+            number = self.next_number
             ask = Ask(number=number, rng=self.rng(number), pending=self.pending(), is_new=self.is_new)
             self._offer = self._proposer.next(ask, self._started)
             self.exhausted = self._offer is None
@@ -101,7 +101,7 @@ class Turn:
         self.slots -= 1
         self._offer = None
         if (row := space.encode(start.parameters)) is not None:
-            self._launched.append((self._next_number, row))
+            self._launched.append((self.next_number, row))
         self._started.append(start.parameters)
         self._keys.add(space.key(start.parameters))
         self.decisions.append(start)

@@ -17,7 +17,7 @@ from kubesweep_suggestion.history import History, Run
 from kubesweep_suggestion.space.space import Space
 
 if TYPE_CHECKING:
-    from kubesweep_suggestion.models.surrogate import Modeller
+    from kubesweep_suggestion.models.modeller import Modeller
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,9 +32,9 @@ class Context:
     @cached_property
     def modeller(self) -> "Modeller":
         # Loading scipy takes half as long as `kubesweep plan` may, and most searches never need it.
-        from kubesweep_suggestion.models.surrogate import Modeller
+        from kubesweep_suggestion.models.modeller import Modeller
 
-        return Modeller(self.space, self.evidence)
+        return Modeller(self.space, self.evidence, self.spec.algorithm.seed)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -140,7 +140,7 @@ def _update(old: _Generation, parents: Sequence[Floats], unordered: NDArray[np.b
     n, rows = max(int((~unordered).sum()), 1), np.array(parents)
     weights = math.log(len(rows) + 0.5) - np.log(np.arange(1, len(rows) + 1))
     weights /= weights.sum()
-    mu_eff = 1 / (weights @ weights)
+    mu_eff = 1 / float(weights @ weights)
     c_sigma = (mu_eff + 2) / (n + mu_eff + 5)
     d_sigma = 1 + 2 * max(0, math.sqrt((mu_eff - 1) / (n + 1)) - 1) + c_sigma
     c_c = (4 + mu_eff / n) / (n + 4 + 2 * mu_eff / n)
@@ -162,7 +162,7 @@ def _update(old: _Generation, parents: Sequence[Floats], unordered: NDArray[np.b
     covariance = (1 - c_1 - c_mu) * old.covariance + c_1 * np.outer(path, path) + c_mu * (steps.T * weights) @ steps
     # An unordered axis takes no steps, and must not set the scale below.
     covariance[unordered, unordered] = covariance.diagonal().min()
-    sigma = old.sigma * math.exp(min(c_sigma / d_sigma * (progress - 1), 1))
+    sigma = old.sigma * math.exp(min(c_sigma / d_sigma * (progress - 1), 1.0))
     # The scale is kept in sigma alone, so that neither part drifts out of the range of a float.
     scale = math.sqrt(covariance.diagonal().max())
     return replace(

@@ -12,7 +12,8 @@ from kubesweep_api.base import Authored
 from kubesweep_api.values import Number, Parameters, Positive
 from kubesweep_suggestion.algorithms.base import Algorithm, Ask, Context
 from kubesweep_suggestion.algorithms.opening import InitialPoints, is_opening, latin_hypercube
-from kubesweep_suggestion.space.features import Features
+from kubesweep_suggestion.evidence import Result
+from kubesweep_suggestion.space.features import Features, crowding, elbow_room
 from kubesweep_suggestion.space.space import Floats
 
 # Bounds on the two densities, so that a suggestion costs the same at any length of history.
@@ -41,30 +42,35 @@ class TreeParzen(Algorithm[Settings]):
     def propose(self, ask: Ask) -> Iterable[Parameters]:
         if is_opening(self.context, ask, self.settings.initial_points):
             return latin_hypercube(self.context, ask, self.settings.initial_points)
-        good, bad = self._split(ask)
-        weights = np.arange(len(good), 0, -1) * (2 / (len(good) + 1))
-        widths = self._widths(good)
-        candidates = self._draw(ask.rng, good, weights, widths)
-        points = self._features(np.vstack([self.space.snap(candidates), good, *bad])) / widths[self._features.groups]
-        drawn, known = points[: len(candidates)], points[len(candidates) :]
+        good, others = self._split()
+        bad = [result.row for result in others]
+        running = [row for _, row in ask.pending[-_MOST_PENDING:]]
+        weights = np.linspace(2, 0, len(good) + 2)[1:-1].astype(float)
+        widths = self._widths(np.array(good))
+        candidates = self._draw(ask.rng, np.array(good), weights, widths)
+        # A trial that is still running counts as bad, which pushes the next one elsewhere.
+        features = self._features(np.vstack([self.space.snap(candidates), np.array(good + bad + running)]))
+        drawn, known = np.split(features / widths[self._features.groups], [len(candidates)])
         kernels = np.exp(drawn @ known.T - (drawn**2).sum(axis=1)[:, None] / 2 - (known**2).sum(axis=1) / 2)
         # The height of a uniform density, on the scale where a kernel's peak is 1.
         floor = self.settings.prior_weight * np.minimum(widths * math.sqrt(2 * math.pi), 1).prod() + 1e-300
-        promise = (kernels[:, : len(good)] @ weights + floor) / (kernels[:, len(good) :].sum(axis=1) + floor)
-        return (self.space.decode(candidates[index]) for index in np.argsort(-promise, kind="stable"))
+        gains = np.log(kernels[:, : len(good)] @ weights + floor) - np.log(kernels[:, len(good) :].sum(axis=1) + floor)
+        if crashed := [len(good) + index for index, result in enumerate(others) if result.crashed]:
+            gains -= self.evidence.caution * kernels[:, crashed].sum(axis=1) / (kernels.sum(axis=1) + floor)
+        if running:
+            room = elbow_room(self.space, len(self.evidence.results))
+            gains -= crowding(features[: len(candidates)], features[-len(running) :], room)
+        return (self.space.decode(candidates[index]) for index in np.argsort(-gains, kind="stable"))
 
-    def _split(self, ask: Ask) -> tuple[Floats, list[Floats]]:
-        """At the highest level that has enough results, as in BOHB (Falkner et al., 2018)."""
+    def _split(self) -> tuple[list[Floats], list[Result]]:
+        """The best at the highest level that has enough results, as in BOHB; and the latest others, crashes too."""
         evidence = self.evidence
         enough = min(self.settings.initial_points, max(map(len, evidence.rankings)))
         level = max(level for level, ranking in enumerate(evidence.rankings) if len(ranking) >= enough)
         count = min(math.ceil(self.settings.gamma * len(evidence.rankings[level])) + 1, _MOST_GOOD)
-        good = {result.number: result.row for result in islice(evidence.leaders(level), min(count, enough * 3))}
-        # A crash, and a trial that is still running, count as bad: both push the next trial elsewhere.
-        latest = (n for n in islice(reversed(evidence.numbers), _MOST_BAD + len(good)) if n not in good)
-        bad = [evidence.results[number].row for number in latest]
-        bad += [row for number, row in ask.pending[-_MOST_PENDING:] if number not in evidence.results]
-        return np.array(list(good.values())), [np.array(bad)] if bad else []
+        good = {result.number: result.row for result in islice(evidence.leaders(level), count)}
+        latest = islice(reversed(evidence.numbers), _MOST_BAD + len(good))
+        return list(good.values()), [evidence.results[number] for number in latest if number not in good]
 
     def _widths(self, good: Floats) -> Floats:
         """Scott's rule on the good trials, but never so narrow that a neighbouring value is out of reach."""

@@ -1,7 +1,7 @@
 """A Gaussian process over configurations and levels of training.
 
 Two losses covary in three ways: through how alike their configurations are (Matérn-5/2, with a length scale for each
-parameter); through being points of one trial's curve; and through the trend that all curves share.
+parameter); through being points of one trial's curve; and through trends that the whole sweep shares.
 """
 
 from dataclasses import dataclass
@@ -17,17 +17,25 @@ from kubesweep_suggestion.space.space import Floats
 Indices = NDArray[np.intp]
 
 _JITTER = 1e-6
-# The prior median and spread, on a log scale, of the settings that `_level_covariances` takes.
-_LEVEL_PRIOR = np.array([(1.0, 1.0), (0.003, 2.0), (0.03, 1.5), (3.0, 1.0), (2.0, 1.0), (1.0, 0.5)])
+# The prior median of each setting of `_level_covariances`, and the prior deviation of its logarithm.
+_LEVEL_PRIOR = np.array([(1.0, 1.0), (0.015, 2.0), (0.03, 1.5), (3.0, 1.0), (2.0, 1.0), (1.0, 0.5)])
+# The prior median of a length scale, over the square root of the number of parameters.
+_LENGTH = 0.4
+# How far a warm start's results lie from this sweep's, on an axis of their own whose length scale is fitted too.
+_BORROWED_DISTANCE = 0.3
+# People choose ranges around what they expect to work, so a corner is thought worse until results say otherwise.
+_EDGE_COST, _EDGE_COST_DEVIATION = 1.0, 2.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Data:
-    """Observations name a row of `features` and a level. Those past the end of `targets` are still awaited."""
+    """An observation names a row of `features` and a level. Those past the end of `targets` are still awaited."""
 
     features: Floats
     groups: Indices
     """The parameter that each column of `features` stands for."""
+    borrowed: NDArray[np.bool]
+    """Whether each row comes from a warm start."""
     times: Floats
     """Of each level, from -1 for the first to 0 for a full training."""
     configurations: Indices
@@ -37,18 +45,17 @@ class Data:
 
 def _matern(left: Floats, right: Floats) -> tuple[Floats, Floats]:
     """The kernel, and its derivative by the squared distance times -6/5. In place, as this is the inner loop."""
-    distance = left @ (-10 * right.T)
-    distance += 5 * (left * left).sum(axis=1)[:, None]
-    distance += 5 * (right * right).sum(axis=1)
-    squared = np.abs(distance, out=distance)
-    distance = np.sqrt(squared)
-    decay = np.exp(-distance)
-    distance += 1
-    distance *= decay
-    squared *= decay
-    squared /= 3
-    squared += distance
-    return squared, distance
+    squared = left @ (-10 * right.T)
+    squared += 5 * (left * left).sum(axis=1)[:, None]
+    squared += 5 * (right * right).sum(axis=1)
+    slope = np.sqrt(np.abs(squared, out=squared))
+    decay = np.exp(-slope)
+    slope += 1
+    slope *= decay
+    kernel = np.multiply(squared, decay, out=squared)
+    kernel *= 1 / 3
+    kernel += slope
+    return kernel, slope
 
 
 def _level_covariances(logs: NDArray[Any], times: Floats) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -60,96 +67,122 @@ def _level_covariances(logs: NDArray[Any], times: Floats) -> tuple[NDArray[Any],
     return shared, own * spread * np.exp(-gaps / own_memory) + (noise + _JITTER) * np.eye(len(times))
 
 
-def _trend(times: Floats) -> Floats:
-    return np.asarray(1 + 2 * np.exp(-np.abs(times[:, None] - times)))
-
-
 def _pairs(matrix: Floats, indices: Indices) -> Floats:
-    return matrix.take(indices, axis=0).take(indices, axis=1)
+    return matrix.take(indices, axis=1).take(indices, axis=0)
 
 
-def _covariance(alike: Floats, shared: Floats, own: Floats, data: Data) -> Floats:
-    same = data.configurations[:, None] == data.configurations
-    levels = data.levels
-    return np.asarray(alike * _pairs(shared, levels) + same * _pairs(own, levels) + _pairs(_trend(data.times), levels))
+class _Structure:
+    """The parts of the prior that no setting changes."""
+
+    def __init__(self, data: Data) -> None:
+        self.data = data
+        self.features = np.column_stack([data.features, _BORROWED_DISTANCE * data.borrowed])
+        self.groups = np.append(data.groups, data.groups.max() + 1)
+        self.same_trial = np.nonzero(data.configurations[:, None] == data.configurations)
+        self.same_trial_levels = data.levels[self.same_trial[0]], data.levels[self.same_trial[1]]
+        is_range = np.bincount(data.groups)[data.groups] == 1
+        self._ranges = is_range / max(is_range.sum(), 1)
+        self._by_level = np.linalg.cholesky(1 + 2 * np.exp(-np.abs(data.times[:, None] - data.times)))
+        means, self.trends = self.prior(data.features[data.configurations], data.levels)
+        self.residuals = data.targets - means[: len(data.targets)]
+        borrowed = data.borrowed[data.configurations]
+        self._trend_covariance = self.trends @ self.trends.T + np.outer(borrowed, borrowed)
+
+    def prior(self, features: Floats, levels: Indices) -> tuple[Floats, Floats]:
+        """The prior means, and the trends that may move them: a mean for each level, and the cost of an edge."""
+        edginess = ((2 * features - 1) ** 2 - 1 / 3) @ self._ranges
+        return _EDGE_COST * edginess, np.column_stack([self._by_level[levels], _EDGE_COST_DEVIATION * edginess])
+
+    def whitener(self, covariance: Floats, own: Floats) -> Floats:
+        """The inverse Cholesky factor of the whole covariance, given the shared part, which is overwritten."""
+        covariance += self._trend_covariance
+        covariance[self.same_trial] += own[self.same_trial_levels]
+        factor = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)[0]
+        return np.asarray(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
 
 
-def _cholesky(covariance: Floats) -> Floats:
-    factor: Floats = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)[0]
-    return factor
+class Surprise:
+    """The negative log posterior of the settings, as prior deviations from their medians, with its gradient."""
+
+    def __init__(self, data: Data) -> None:
+        self._structure = _Structure(data)
+        self._count = count = int(self._structure.groups[-1]) + 1
+        self.medians = np.log(np.append(np.full(count, _LENGTH * np.sqrt(count - 1)), _LEVEL_PRIOR[:, 0]))
+        self.spreads = np.append(np.ones(count), _LEVEL_PRIOR[:, 1])
+        self._features = self._structure.features[data.configurations]
+        self._by_level = np.eye(len(data.times))[data.levels]
+
+    def __call__(self, deviations: Floats) -> tuple[float, Floats]:
+        structure, data = self._structure, self._structure.data
+        logs = self.medians + deviations * self.spreads
+        scaled = self._features / np.exp(logs[structure.groups])
+        alike, slope = _matern(scaled, scaled)
+        # A step along the imaginary axis gives the derivatives of these small matrices to full precision.
+        shared, own = _level_covariances(logs[self._count :] + 1e-20j * np.eye(len(_LEVEL_PRIOR)), data.times)
+        amplitudes = _pairs(shared[0].real, data.levels)
+        root = structure.whitener(alike * amplitudes, own[0].real)
+        whitened = root @ structure.residuals
+        weights = whitened @ root
+        pull = root.T @ root - np.outer(weights, weights)
+
+        slope *= pull
+        slope *= amplitudes
+        by_column = 5 / 3 * (slope.sum(axis=1) @ scaled**2 - (scaled * (slope @ scaled)).sum(axis=0))
+        by_shared = shared.imag * (self._by_level.T @ (pull * alike) @ self._by_level)
+        by_own = own.imag[:, *structure.same_trial_levels] @ pull[structure.same_trial]
+        gradient = np.append(np.bincount(structure.groups, by_column), (by_shared.sum(axis=(1, 2)) + by_own) * 0.5e20)
+        value = (whitened @ whitened + deviations @ deviations) / 2 - np.log(root.diagonal()).sum()
+        return value, gradient * self.spreads + deviations
 
 
 def fit(data: Data) -> Floats:
-    """The most probable settings of the kernel, as logarithms: the length scales, then those of the levels."""
-    count = int(data.groups.max()) + 1
-    medians = np.log(np.r_[np.full(count, np.sqrt(count) / 2), _LEVEL_PRIOR[:, 0]])
-    spreads = np.r_[np.ones(count), _LEVEL_PRIOR[:, 1]]
-    by_level = np.eye(len(data.times))[data.levels]
-    same = data.configurations[:, None] == data.configurations
-    nudges = 1e-20j * np.eye(len(_LEVEL_PRIOR))
-
-    def surprise(deviations: Floats) -> tuple[float, Floats]:
-        logs = medians + deviations * spreads
-        scaled = (data.features / np.exp(logs[data.groups]))[data.configurations]
-        alike, slope = _matern(scaled, scaled)
-        # A step along the imaginary axis gives the derivatives of these small matrices to full precision.
-        shared, own = _level_covariances(logs[count:] + nudges, data.times)
-        factor = _cholesky(_covariance(alike, shared[0].real, own[0].real, data))
-        root = lapack.dtrtri(factor, lower=True)[0]
-        whitened = root @ data.targets
-        weights = whitened @ root
-        pull = root.T @ root - np.outer(weights, weights)
-        slope *= pull * _pairs(shared[0].real, data.levels)
-        by_column = 5 / 3 * (slope.sum(axis=1) @ scaled**2 - (scaled * (slope @ scaled)).sum(axis=0))
-        on_shared, on_own = (by_level.T @ (pull * part) @ by_level for part in (alike, same))
-        by_setting = (shared.imag * on_shared + own.imag * on_own).sum(axis=(1, 2)) * 0.5e20
-        gradient = np.concatenate([np.bincount(data.groups, by_column), by_setting]) * spreads + deviations
-        return (whitened @ whitened + deviations @ deviations) / 2 + np.log(factor.diagonal()).sum(), gradient
-
-    bounds = [(-4.0, 4.0)] * len(medians)
-    found = minimize(
-        surprise,
-        np.zeros_like(medians),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=bounds,
-        options={"maxfun": 30, "ftol": 1e-3},
-    )
-    settings: Floats = medians + found.x * spreads
-    return settings
+    """The most probable settings, as logarithms: the length scales, then those of the levels."""
+    surprise = Surprise(data)
+    deviations = np.zeros_like(surprise.medians)
+    if len(data.targets):
+        bounds = [(-4.0, 4.0)] * len(deviations)
+        deviations = minimize(
+            surprise, deviations, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxfun": 25, "ftol": 1e-3}
+        ).x
+    return np.asarray(surprise.medians + deviations * surprise.spreads)
 
 
 class Posterior:
     """Predicts full trainings. An awaited observation narrows the prediction near it and leaves its mean alone."""
 
     def __init__(self, data: Data, settings: Floats) -> None:
-        self._data = data
-        self._lengths = np.exp(settings[data.groups])
-        self._scaled = data.features / self._lengths
+        self._data, self._structure = data, _Structure(data)
+        self._lengths = np.exp(settings[self._structure.groups])
+        self._scaled = self._structure.features / self._lengths
         shared, own = _level_covariances(settings[-len(_LEVEL_PRIOR) :], data.times)
-        self._alike = _matern(self._scaled, self._scaled)[0]
-        factor = _cholesky(_covariance(_pairs(self._alike, data.configurations), shared, own, data))
-        self._root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+        alike = _matern(self._scaled, self._scaled)[0]
+        self._root = self._structure.whitener(_pairs(alike, data.configurations) * _pairs(shared, data.levels), own)
         known = len(data.targets)
-        self._whitened = self._root[:known, :known] @ data.targets
-        trend = _trend(data.times)
-        self._shared, self._own, self._trend = (matrix[-1, data.levels] for matrix in (shared, own, trend))
-        self._variance, self._own_variance = shared[-1, -1] + trend[-1, -1], own[-1, -1]
+        self._whitened = self._root[:known, :known] @ self._structure.residuals
+        self._shared, self._own = shared[-1, data.levels], own[-1, data.levels]
+        self._variance = shared[-1, -1] + own[-1, -1]
 
     def predict(self, features: Floats) -> tuple[Floats, Floats]:
         """The mean and deviation for configurations that have not been tried."""
-        alike = _matern(features / self._lengths, self._scaled)[0]
-        return self._condition(alike.take(self._data.configurations, axis=1) * self._shared, self._variance)
+        return self._condition(features, self._shared_covariance(features))
 
-    def predict_tried(self, configurations: Indices) -> tuple[Floats, Floats]:
-        """The same for rows of the data, whose own curves say more than their neighbours' do."""
-        observed = self._data.configurations
-        alike = self._alike[configurations].take(observed, axis=1)
-        covariance = alike * self._shared + (configurations[:, None] == observed) * self._own
-        return self._condition(covariance, self._variance + self._own_variance)
+    def predict_known(self) -> tuple[Floats, Floats]:
+        """The same for the rows of the data, whose own curves say more than their neighbours' do."""
+        data = self._data
+        covariance = self._shared_covariance(data.features)
+        own = np.where(data.borrowed[data.configurations], 0, self._own)
+        covariance[data.configurations, np.arange(len(own))] += own
+        return self._condition(data.features, covariance)
 
-    def _condition(self, covariance: Floats, variance: float) -> tuple[Floats, Floats]:
-        covariance += self._trend
+    def _shared_covariance(self, features: Floats) -> Floats:
+        scaled = np.column_stack([features, np.zeros(len(features))]) / self._lengths
+        covariance = _matern(scaled, self._scaled)[0].take(self._data.configurations, axis=1)
+        covariance *= self._shared
+        return covariance
+
+    def _condition(self, features: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+        means, trends = self._structure.prior(features, np.full(len(features), -1))
+        covariance += trends @ self._structure.trends.T
         whitened = blas.dtrmm(1.0, self._root, covariance.T, lower=True, overwrite_b=True)
-        left = variance - np.einsum("ij,ij->j", whitened, whitened)
-        return self._whitened @ whitened[: len(self._whitened)], np.sqrt(np.maximum(left, 1e-12))
+        left = self._variance + (trends**2).sum(axis=1) - np.einsum("ij,ij->j", whitened, whitened)
+        return means + self._whitened @ whitened[: len(self._whitened)], np.sqrt(np.maximum(left, 1e-12))

@@ -11,22 +11,24 @@ class Asha(Scheduler):
     def decide(self, turn: Turn) -> None:
         if self.context.spec.checkpoints:
             self._promote(turn)
+            self._finish(turn)
             turn.fill(self.ladder[0])
         else:
             self._stop_losers(turn)
             turn.fill(self.ladder[-1])
 
     def _promote(self, turn: Turn) -> None:
-        rungs = range(len(self.ladder) - 1)
-        for rung in reversed(rungs):
+        for rung in reversed(range(len(self.ladder) - 1)):
             standings = self.history.standings[rung]
             places = len(standings) // self.settings.reduction_factor
             for run in self.history.waiting(rung):
                 if not turn.slots or standings.index(run.entry) >= places:
                     break
                 turn.resume(run, self.ladder[rung + 1])
-        # When no more trials can come, a rung that is too small to promote still passes its best on.
-        for rung in rungs if turn.closed else ():
+
+    def _finish(self, turn: Turn) -> None:
+        """When no more trials can come, each rung passes its best on, even one that is too small to promote."""
+        for rung in range(len(self.ladder) - 1) if turn.closed else ():
             if turn.is_training_to(self.ladder[rung]):
                 break
             best = next(self.history.waiting(rung), None)

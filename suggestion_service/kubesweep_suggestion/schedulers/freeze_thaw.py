@@ -1,34 +1,63 @@
-"""Freeze-thaw (Swersky et al., 2014): a model of the curves chooses between the paused trials and a new one."""
+"""Freeze-thaw (Swersky et al., 2014): a model of the curves chooses between going on with a trial and a new one."""
 
 import math
-from itertools import islice
+from collections.abc import Sequence
 
+from kubesweep_api.names import TrialPhase
+from kubesweep_suggestion.evidence import Pending
 from kubesweep_suggestion.history import Run
 from kubesweep_suggestion.schedulers.asha import Asha
 from kubesweep_suggestion.turn import Turn
 
 _FEWEST_TRIALS = 10
-_CONTENDERS = 16
+# What a trial's gain is raised by for each level that it has behind it, as its result is that much nearer and surer.
+_HEAD_START = 0.5
 
 
 class FreezeThaw(Asha):
+    """The trial that is predicted to end best always goes on. Any other must promise more than a new one could."""
+
     def _promote(self, turn: Turn) -> None:
-        while turn.slots and turn.offer() is not None:
-            run = self._worth_thawing(turn) if len(self.context.evidence.rankings[0]) >= _FEWEST_TRIALS else None
-            if run is None:
-                turn.start(self.ladder[0])
-            else:
+        while turn.slots:
+            run = self._worth_thawing(turn)
+            if run is not None:
                 turn.resume(run, self.ladder[run.rung + 1])
-        super()._promote(turn)
+            elif not turn.start(self.ladder[0]):
+                break
 
     def _worth_thawing(self, turn: Turn) -> Run | None:
-        surrogate = self.context.modeller.surrogate(turn.pending())
-        prospects = surrogate.prospects()
-        offer = self.context.space.encode(turn.offer() or {})
-        best, bar = None, -math.inf if offer is None else surrogate.gains(offer[None])[0]
-        for rung in range(len(self.ladder) - 1):
-            for run in islice(self.history.waiting(rung), _CONTENDERS):
-                gain = prospects.get(run.number, -math.inf) + 0.5 * (rung + 1)
-                if gain > bar and run.number not in turn.resumed:
-                    best, bar = run, gain
-        return best
+        if not self._has_model() or not any(self.history.paused):
+            return None
+        margins = self._margins(turn, turn.pending())
+        runs = (self.history.runs[number] for number, margin in margins.items() if margin > 0)
+        paused = [run for run in runs if run.phase is TrialPhase.PAUSED and run.number not in turn.resumed]
+        return max(paused, key=lambda run: margins[run.number], default=None)
+
+    def _stop_losers(self, turn: Turn) -> None:
+        if not self._has_model():
+            super()._stop_losers(turn)
+            return
+        # A trial that is nearer its next rung than its last is left to get there.
+        due = [run for run in self.history.stoppable() if 2 * run.step < sum(self.ladder[run.rung : run.rung + 2])]
+        margins = self._margins(turn, ()) if due else {}
+        for run in due:
+            if margins.get(run.number, 0) < 0:
+                turn.stop(run, f"at step {self.ladder[run.rung]}, its curve promised less than a new trial")
+            elif run.number not in margins and (reason := self._reason_to_stop(run)):
+                turn.stop(run, reason)
+
+    def _has_model(self) -> bool:
+        return len(self.context.evidence.rankings[0]) >= _FEWEST_TRIALS
+
+    def _margins(self, turn: Turn, pending: Sequence[Pending]) -> dict[int, float]:
+        """By how much each trial that the model knows promises more than the best new configuration."""
+        surrogate, candidates = self.context.modeller.outlook(pending, turn.next_number)
+        bar = next((gain for _, gain in candidates), -math.inf)
+        results = self.context.evidence.results
+        margins = {
+            number: gain + _HEAD_START * len(results[number].losses) - bar
+            for number, gain in surrogate.prospects().items()
+            if number > 0 and number in results and math.inf not in results[number].losses.values()
+        }
+        leader = surrogate.numbers[surrogate.means.argmin()]
+        return margins | {leader: math.inf} if leader in margins else margins

@@ -55,7 +55,7 @@ class _Inactive(Exception):
 
 
 class _FoldNames(ast.NodeTransformer):
-    """Makes plain names of `model.width` and of `params["learning-rate"]`, which Python would read otherwise."""
+    """Makes plain names of `model.width`, `dropout[0]` and `params["learning-rate"]`."""
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.Name:
         return ast.Name(ast.unparse(node), ast.Load())
@@ -64,6 +64,8 @@ class _FoldNames(ast.NodeTransformer):
         match node:
             case ast.Subscript(value=ast.Name(id="params"), slice=ast.Constant(value=str(name))):
                 return ast.Name(name, ast.Load())
+            case ast.Subscript(value=ast.Name() | ast.Attribute(), slice=ast.Constant(value=int())):
+                return ast.Name(ast.unparse(node), ast.Load())
         return self.generic_visit(node)
 
 
@@ -71,9 +73,10 @@ class Constraint:
     def __init__(self, index: int, text: str, parameters: Sequence[Parameter]) -> None:
         self.index, self.text = index, text
         self._tree = self._parse()
-        by_name = {parameter.name: parameter for parameter in parameters}
-        self._used = {name: by_name[name] for name in self._names_in_tree(by_name)}
-        self.names = [name for parameter in self._used.values() for name in parameter.element_names]
+        self._shaped = {parameter.name: parameter.element_names for parameter in parameters if parameter.shape}
+        known = [*(name for parameter in parameters for name in parameter.element_names), *self._shaped]
+        self._used = self._names_in_tree(known)
+        self.names = [element for name in sorted(self._used) for element in self._shaped.get(name, [name])]
         """The keys of a configuration that it reads."""
         self._evaluator = EvalWithCompoundTypes(operators=_OPERATORS, functions=dict(_FUNCTIONS), names=self._look_up)
         self._configuration: Parameters = {}
@@ -95,13 +98,12 @@ class Constraint:
         return None if result else "it is false"
 
     def _look_up(self, node: ast.Name) -> object:
-        parameter = self._used.get(node.id)
-        if parameter is None:
+        if node.id not in self._used:
             return _LITERALS[node.id]
         try:
-            if parameter.shape is None:
-                return self._configuration[node.id]
-            return [self._configuration[name] for name in parameter.element_names]
+            if node.id in self._shaped:
+                return [self._configuration[name] for name in self._shaped[node.id]]
+            return self._configuration[node.id]
         except KeyError:
             raise _Inactive from None
 
@@ -124,7 +126,7 @@ class Constraint:
                 raise self.mistake(f"uses {type(node).__name__}, which a constraint cannot; {remedy}")
         return folded
 
-    def _names_in_tree(self, known: dict[str, Parameter]) -> list[str]:
+    def _names_in_tree(self, known: list[str]) -> set[str]:
         called = [node.func for node in ast.walk(self._tree) if isinstance(node, ast.Call)]
         for function in map(ast.unparse, called):
             if function not in _FUNCTIONS:
@@ -135,7 +137,7 @@ class Constraint:
                 dashed = next((other for other in known if name in other.split("-")), None)
                 remedy = f'write params["{dashed}"]' if dashed else f"{suggest(name, known)} (put text in quotes)"
                 raise self.mistake(f"names {name!r}, which is no parameter; {remedy}")
-        return [name for name in names if name in known]
+        return set(names) & set(known)
 
 
 def parse_constraints(texts: Sequence[str], parameters: Sequence[Parameter]) -> list[Constraint]:

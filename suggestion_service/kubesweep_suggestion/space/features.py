@@ -1,5 +1,7 @@
 """Rows as points whose distances mean something, for the kernels of the models."""
 
+import math
+
 import numpy as np
 
 from kubesweep_suggestion.space.space import Floats, Space
@@ -36,3 +38,15 @@ def _corners(count: int) -> Floats:
         corners = np.random.default_rng(0).standard_normal((count, _MAX_COLUMNS))
         corners /= np.linalg.norm(corners, axis=1, keepdims=True)
     return np.asarray(np.vstack([corners, corners.mean(axis=0)]) / np.sqrt(2))
+
+
+def elbow_room(space: Space, results: int) -> float:
+    """How far apart trials that run side by side should be: a share of the usual gap between those so far."""
+    return 0.3 * math.pow(results, -1 / len(space))
+
+
+def crowding(points: Floats, running: Floats, room: float) -> Floats:
+    """A penalty, on a log scale, that is 0 unless a point lies within `room` of a running trial."""
+    squares = (points**2).sum(axis=1)[:, None] + (running**2).sum(axis=1) - 2 * points @ running.T
+    nearest = squares.min(axis=1, initial=room**2) / room**2
+    return np.asarray(-20 * np.log(np.maximum(nearest, 1e-12)))

@@ -1,0 +1,128 @@
+"""Builds surrogates from a search's evidence, at a cost that does not grow with the history."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from kubesweep_suggestion.evidence import Evidence, Pending, Result
+from kubesweep_suggestion.models.acquisition import Candidates
+from kubesweep_suggestion.models.gaussian_process import Data, Posterior, fit
+from kubesweep_suggestion.models.sample import normalised, select
+from kubesweep_suggestion.models.surrogate import Surrogate
+from kubesweep_suggestion.space.features import Features, elbow_room
+from kubesweep_suggestion.space.space import Floats, Space
+
+_MOST_PENDING = 64
+_GROWTH_BETWEEN_FITS = 1.15
+
+ValueT = TypeVar("ValueT")
+
+
+class _Latest(Generic[ValueT]):
+    """A cache of one. The key holds all that the value depends on, so losing it changes no answer."""
+
+    def __init__(self) -> None:
+        self._entry: tuple[object, ValueT] | None = None
+
+    def get(self, key: object, compute: Callable[[], ValueT]) -> ValueT:
+        if self._entry is None or self._entry[0] != key:
+            self._entry = key, compute()
+        return self._entry[1]
+
+
+class Modeller:
+    def __init__(self, space: Space, evidence: Evidence, seed: int) -> None:
+        self._space, self._evidence, self._seed = space, evidence, seed
+        self._features = Features(space)
+        self._most_observations = min(max(20 * len(space), 192), 384)
+        times = np.log(evidence.steps) - math.log(evidence.steps[-1])
+        self._times = times / (-times[0] or 1)
+        self._loss_settings, self._crash_settings = _Latest[Floats](), _Latest[Floats]()
+        self._outlook = _Latest[tuple[Surrogate, Candidates]]()
+
+    def outlook(self, pending: Sequence[Pending], number: int) -> tuple[Surrogate, Candidates]:
+        """The model while `pending` trials run, and its candidates for the trial `number`. It needs one loss."""
+        pending = pending[-_MOST_PENDING:]
+
+        def compute() -> tuple[Surrogate, Candidates]:
+            surrogate = self._surrogate(pending)
+            return surrogate, Candidates(self._space, surrogate, np.random.default_rng([self._seed, number, 1]))
+
+        return self._outlook.get((self._evidence.version, number, [(n, row.tobytes()) for n, row in pending]), compute)
+
+    def _surrogate(self, pending: Sequence[Pending]) -> Surrogate:
+        evidence = self._evidence
+        results = select(evidence, len(evidence.numbers), self._most_observations)
+        # The kernel is fitted afresh to the earliest results, at fixed counts, and never continues from the last fit.
+        early = select(evidence, _fit_size(len(evidence.numbers)), self._most_observations * 2 // 3)
+        rows = {result.number: result.row for result in results} | dict(pending)
+        settings = self._loss_settings.get(_contents(early), lambda: fit(self._loss_data(early, ())))
+        # A crash says nothing about the loss, but there is no more to learn by going there again.
+        crashed = [(result.number, result.row) for result in results if result.crashed]
+        losses = Posterior(self._loss_data(results, [*pending, *crashed]), settings)
+        means, deviations = losses.predict_known()
+        crashes = None
+        if evidence.crashes:
+            settings = self._crash_settings.get(_contents(early), lambda: fit(self._crash_data(early)))
+            crashes = Posterior(self._crash_data(results), settings)
+        rivals = _rivals(results) | {number for number, _ in pending}
+        return Surrogate(
+            features=self._features,
+            numbers=list(rows),
+            rows=np.array(list(rows.values())),
+            means=means,
+            deviations=deviations,
+            best=means[[number in rivals for number in rows]].min(),
+            losses=losses,
+            crashes=crashes,
+            caution=evidence.caution,
+            running=self._features(np.array([row for _, row in pending]).reshape(-1, len(self._space))),
+            elbow_room=elbow_room(self._space, len(evidence.numbers)),
+        )
+
+    def _loss_data(self, results: Sequence[Result], awaited: Sequence[Pending]) -> Data:
+        rows = {result.number: result.row for result in results} | dict(awaited)
+        places = {number: place for place, number in enumerate(rows)}
+        seen = [(place, level) for place, result in enumerate(results) for level in result.losses]
+        unseen = [(places[number], len(self._times) - 1) for number, _ in awaited]
+        observations = np.array(seen + unseen, dtype=np.intp).reshape(-1, 2)
+        return Data(
+            features=self._features(np.array(list(rows.values()))),
+            groups=self._features.groups,
+            borrowed=np.array(list(rows)) < 0,
+            times=self._times,
+            configurations=observations[:, 0],
+            levels=observations[:, 1],
+            targets=normalised([loss for result in results for loss in result.losses.values()]),
+        )
+
+    def _crash_data(self, results: Sequence[Result]) -> Data:
+        return Data(
+            features=self._features(np.array([result.row for result in results])),
+            groups=self._features.groups,
+            borrowed=np.zeros(len(results), dtype=bool),
+            times=np.zeros(1),
+            configurations=np.arange(len(results)),
+            levels=np.zeros(len(results), dtype=np.intp),
+            targets=np.array([1.0 if result.crashed else -1.0 for result in results]),
+        )
+
+
+def _fit_size(count: int) -> int:
+    size = 1
+    while (larger := math.ceil(size * _GROWTH_BETWEEN_FITS)) <= count:
+        size = larger
+    return size
+
+
+def _contents(results: Sequence[Result]) -> object:
+    return [(result.number, result.losses, result.crashed) for result in results]
+
+
+def _rivals(results: Sequence[Result]) -> set[int]:
+    """The results to beat: this sweep's own at the highest level reached, or else the warm start's."""
+    standing = {result.number: (result.number > 0, max(result.losses)) for result in results if result.losses}
+    highest = max(standing.values())
+    return {number for number, reached in standing.items() if reached == highest}
