@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from kubesweep.targets import open_target
+from kubesweep import load_manifest, open_target
+from kubesweep.terminal.progress import Progress
+from kubesweep.terminal.screen import open_console
+from kubesweep_api.status import ExperimentStatus
 from tests.client.support import kubesweep, rows_of, start, sweep_over, wait_until, write
 
 CSV = Path("sweeps/toy/trials.csv")
@@ -151,3 +154,10 @@ def test_a_closed_pipe_does_not_stop_the_sweep(held):
     Path("hold").unlink()
     held.wait()
     assert json.loads(kubesweep("export", "sweeps/toy").stdout)["items"][0]["status"]["phase"] == "Succeeded"
+
+
+def test_a_warning_is_announced_once_however_its_figures_change(capsys):
+    progress = Progress(load_manifest(write(sweep_over([1], "true"))), open_console())
+    for warnings in (["best at lr=0.01"], ["best at lr=1e-05", "no effect"]):
+        progress.status_changed(ExperimentStatus(warnings=warnings))
+    assert capsys.readouterr().out == "Warning: best at lr=0.01\nWarning: no effect\n"

@@ -18,7 +18,7 @@ from kubesweep_api.names import API_VERSION
 from kubesweep_suggestion.search import Search
 
 # Katib copies the template into every Trial, so an export of thousands is far larger than a manifest.
-MAX_MEBIBYTES = 32
+MAX_MEBIBYTES = 16
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 ModelT = TypeVar("ModelT", bound=BaseModel)

@@ -1,5 +1,6 @@
 """Shows a local run as it goes: a line for each trial that ends, and in a terminal a live summary below them."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -52,8 +53,9 @@ class Progress:
 
     def status_changed(self, status: ExperimentStatus) -> None:
         for warning in status.warnings:
-            if not status.phase.ended and warning not in self._announced:
-                self._announced.add(warning)
+            # The same warning with newer figures is not news.
+            if not status.phase.ended and (gist := re.sub(r"[-+.e]*\d", "", warning)) not in self._announced:
+                self._announced.add(gist)
                 self.notice(f"Warning: {warning}")
         self._status = status
 
