@@ -2,15 +2,20 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from time import monotonic
 
 from kubesweep_api.ranking import record_of
-from kubesweep_api.suggestion import Answer, Question, SearchSpec, SuggestRequest, SuggestResponse
+from kubesweep_api.suggestion import Answer, Question, SearchSpec, Start, Stop, SuggestRequest, SuggestResponse
 from kubesweep_operator.backend import Unavailable
 from kubesweep_operator.books import Books
 from kubesweep_operator.timers import Backoff
 
 # A pass waits this long for an answer, then sees to its other duties and is woken when the answer comes.
 PATIENCE_SECONDS = 0.25
+# A service that takes longer than this is asked for the next trial ahead of time. A quicker one is asked when a slot
+# is free, which costs next to nothing and lets it see the result that freed the slot.
+SLOW_SECONDS = 0.05
 UNLIMITED_TRIALS = 100_000
 FIRST_REVIEW_AT = 20
 
@@ -23,6 +28,16 @@ class CursorLost(Exception):
 Suggest = Callable[[str, SuggestRequest], Awaitable[SuggestResponse]]
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Inquiry:
+    question: Question
+    # The ledger's count of them when the question was asked.
+    turning_points: int
+    # Asked for a slot that is not free yet.
+    ahead: bool
+    task: asyncio.Task[Answer]
+
+
 class Consultant:
     def __init__(self, books: Books, search: SearchSpec, suggest: Suggest, wake: Callable[[], None]) -> None:
         self.outage = Backoff(longest=5)
@@ -33,7 +48,9 @@ class Consultant:
         self._wake = wake
         self._cursor: str | None = None
         self._deletions = books.ledger.deletions
-        self._pending: tuple[Question, int, asyncio.Task[Answer]] | None = None
+        self._pending: _Inquiry | None = None
+        self._is_slow = False
+        self._fetched_ahead: _Inquiry | None = None
         # The ledger's count of turning points when the service last had nothing to say, and whether a slot was free.
         self._quiet_at: tuple[int, bool] | None = None
         self._reviewed_at: tuple[int, int] = (-1, 0)
@@ -59,11 +76,20 @@ class Consultant:
         """Starts a request, unless the last answer still stands."""
         books, ledger = self._books, self._books.ledger
         slots = books.free_slots
-        told_all = self._quiet_at is not None and self._quiet_at[0] == ledger.turning_points
-        if self.has_nothing_to_start or (slots == 0 and (told_all or books.spec.scheduler.name == "none")):
+        if self.has_nothing_to_start or self._spare():
             return
         # Reviews come at doubling sizes, so that all of them together cost about as much as the last.
-        self._ask(slots, review=ledger.configurations >= max(2 * self._reviewed_at[1], FIRST_REVIEW_AT))
+        review = ledger.configurations >= max(2 * self._reviewed_at[1], FIRST_REVIEW_AT)
+        told_all = self._quiet_at is not None and self._quiet_at[0] == ledger.turning_points
+        if slots:
+            self._ask(slots, review=review)
+        elif self._is_slow and books.spec.parallelism > 1:
+            # At parallelism 1 every suggestion sees every result, which makes a search repeatable.
+            fetched = self._fetched_ahead
+            if not fetched or (fetched.turning_points, fetched.question.next_number) != self._moment():
+                self._ask(1, review=review, ahead=True)
+        elif not told_all and books.spec.scheduler.name != "none":
+            self._ask(0, review=review)
 
     def ask_for_review(self) -> None:
         if not self.review_is_current:
@@ -71,21 +97,46 @@ class Consultant:
 
     async def answer(self) -> tuple[Question, Answer] | None:
         """The answer to the request under way, if it comes soon. Raises `Mistake` if the search cannot work."""
-        if self._pending is None:
+        if spare := self._spare():
+            return spare
+        if (inquiry := self._pending) is None:
             return None
-        question, turning_points, task = self._pending
-        if not task.done():
-            await asyncio.wait([task], timeout=PATIENCE_SECONDS)
-        if not task.done():
-            task.remove_done_callback(self._wake_on_answer)
-            task.add_done_callback(self._wake_on_answer)
+        if not (inquiry.task.done() or inquiry.ahead):
+            await asyncio.wait([inquiry.task], timeout=PATIENCE_SECONDS)
+        if not inquiry.task.done():
+            inquiry.task.remove_done_callback(self._wake_on_answer)
+            inquiry.task.add_done_callback(self._wake_on_answer)
             return None
         self._pending = None
         try:
-            answer = task.result()
+            answer = inquiry.task.result()
         except Unavailable as error:
             self.outage.fail(str(error), self._books.timers)
             return None
+        self._remember(inquiry, answer)
+        if inquiry.ahead:
+            answer = answer.but(decisions=tuple(stop for stop in answer.decisions if isinstance(stop, Stop)))
+        return inquiry.question, answer
+
+    def close(self) -> None:
+        if self._pending is not None:
+            self._pending.task.cancel()
+
+    def _moment(self) -> tuple[int, int]:
+        return self._books.ledger.turning_points, self._books.ledger.next_number
+
+    def _spare(self) -> tuple[Question, Answer] | None:
+        """A fresh configuration that was fetched ahead, if a slot is free and nothing has been started since."""
+        fetched = self._fetched_ahead
+        if not (fetched and self._books.free_slots and fetched.question.next_number == self._books.ledger.next_number):
+            return None
+        starts = tuple(
+            start for start in fetched.task.result().decisions if isinstance(start, Start) and not start.parent
+        )
+        return (fetched.question, Answer(decisions=starts)) if starts else None
+
+    def _remember(self, inquiry: _Inquiry, answer: Answer) -> None:
+        question, turning_points = inquiry.question, inquiry.turning_points
         self.outage.clear()
         self.exhausted = answer.exhausted
         self._warnings[question.review] = answer.warnings
@@ -93,31 +144,30 @@ class Consultant:
         self._quiet_at = None if answer.decisions else (turning_points, had_a_slot)
         if question.review:
             self._reviewed_at = turning_points, question.next_number - 1
-        return question, answer
-
-    def close(self) -> None:
-        if self._pending is not None:
-            self._pending[2].cancel()
+        if inquiry.ahead:
+            self._fetched_ahead = inquiry
 
     def _wake_on_answer(self, _: object) -> None:
         self._wake()
 
-    def _ask(self, slots: int, *, review: bool) -> None:
+    def _ask(self, slots: int, *, review: bool, ahead: bool = False) -> None:
         books, ledger = self._books, self._books.ledger
         if self._pending is not None or not self.outage.ready(books.timers):
             return
         new_trials = max((books.spec.budget.trials or UNLIMITED_TRIALS) - ledger.configurations, 0)
         question = Question(slots=slots, new_trials=new_trials, next_number=ledger.next_number, review=review)
-        request = self._request(question)
-        self._pending = question, ledger.turning_points, asyncio.create_task(self._converse(request))
+        task = asyncio.create_task(self._converse(self._request(question)))
+        self._pending = _Inquiry(question=question, turning_points=ledger.turning_points, ahead=ahead, task=task)
 
     async def _converse(self, request: SuggestRequest) -> Answer:
-        algorithm = self._search.algorithm.name
+        algorithm, began = self._search.algorithm.name, monotonic()
         try:
             response = await self._suggest(algorithm, request)
         except CursorLost:
             response = await self._suggest(algorithm, self._request(request.question))
         self._cursor = response.cursor
+        if request.question.slots and not request.question.review:
+            self._is_slow = monotonic() - began > SLOW_SECONDS * request.question.slots
         return response.answer
 
     def _request(self, question: Question) -> SuggestRequest:

@@ -1,8 +1,11 @@
 """The sweeps that are simulated, and what must hold of each however it was disturbed."""
 
+import math
 import random
+from unittest.mock import patch
 
 from kubesweep_api.names import ExperimentPhase, TrialPhase, TrialReason
+from kubesweep_operator import consultant
 from tests.manifests import experiment
 from tests.simulation.pods import UNTRAINED, crashes, train_one_step
 from tests.simulation.world import KEPT_PODS, World
@@ -47,7 +50,9 @@ async def kill_after_every_write(scenario, seed):
         write += 1
         world = World(sweep(seed, **SCENARIOS[scenario]), seed=seed, kill_after_write=write)
         try:
-            await world.run()
+            # Every other run fetches suggestions ahead, whatever this machine's speed.
+            with patch.object(consultant, "SLOW_SECONDS", -1 if write % 2 else math.inf):
+                await world.run()
             check(world)
         except AssertionError as error:
             error.add_note(f"scenario {scenario!r}, seed {seed}, killed after write {write}")

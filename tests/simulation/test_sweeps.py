@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from kubesweep_api.names import TrialPhase
 from kubesweep_operator import consultant
 from tests.operator.builders import finished
@@ -14,6 +16,10 @@ SAFE = {"parameters": [{"name": "x", "type": "float", "min": 0, "max": 0.5}]}
 
 def calm(experiment):
     return World(experiment, seed=0, fault_rate=0, disruptions=0)
+
+
+async def never(*_):
+    await asyncio.Event().wait()
 
 
 async def test_a_warm_start_uses_no_budget_and_two_gpu_hours_last_four_gpus_half_an_hour(monkeypatch):
@@ -82,11 +88,9 @@ async def test_a_reused_workers_whole_life_is_spending():
 
 async def test_a_slow_search_holds_up_neither_its_own_results_nor_another_sweep(monkeypatch):
     monkeypatch.setattr(consultant, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(consultant, "SLOW_SECONDS", 3600)
     slow, other = calm(sweep(parallelism=2, **SAFE)), calm(sweep(**SAFE))
     await slow.run(until=lambda: slow.time > 2)
-
-    async def never(*_):
-        await asyncio.Event().wait()
 
     slow.operator.suggestions = never
     slow.after(90, lambda: None)
@@ -95,6 +99,19 @@ async def test_a_slow_search_holds_up_neither_its_own_results_nor_another_sweep(
     assert (slow.experiment.status.trials.succeeded, other.experiment.status.trials.succeeded) == (2, 6)
     assert "waiting for the suggestion service" in slow.experiment.status.message
     slow.operator.reconciler.close()
+
+
+@pytest.mark.parametrize(("parallelism", "refills"), [(1, 0), (2, 1)])
+async def test_a_slow_service_is_asked_ahead_unless_trials_run_one_at_a_time(monkeypatch, parallelism, refills):
+    monkeypatch.setattr(consultant, "PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(consultant, "SLOW_SECONDS", -1)
+    world = calm(sweep(parallelism=parallelism, **SAFE))
+    await world.run(until=lambda: world.time > 2)
+    world.operator.suggestions = never
+    await world.run(until=lambda: world.time > 30)
+
+    assert len(world.trials) == parallelism + refills
+    world.operator.reconciler.close()
 
 
 async def test_the_suggestion_service_hears_of_each_change_once():

@@ -1,0 +1,73 @@
+"""A stand-in for the kubelet on a testbed with no node: every pod ends at once, with a result."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator
+
+import aiohttp
+import orjson
+
+from kubesweep_api.base import Json
+from kubesweep_api.names import TRIAL_LABEL
+from kubesweep_operator.kubernetes.api import Api, ignoring, path_of
+from kubesweep_operator.kubernetes.settings import TOKEN_AUDIENCE
+from kubesweep_operator.reconciler import utc_now
+from kubesweep_sidecar.protocol import SYNC_PATH, Exit, Progress, Report, Sync
+from kubesweep_sidecar.wire import encode
+
+
+async def new_pods(api: Api, namespace: str) -> AsyncIterator[Json]:
+    """A watch that the server ends is begun again, and then starts with the pods that are still waiting."""
+    while True:
+        pending = b""
+        async for chunk in api.stream(path_of("pods", namespace), watch=True, fieldSelector="status.phase=Pending"):
+            *lines, pending = (pending + chunk).split(b"\n")
+            for event in map(orjson.loads, lines):
+                if event["type"] == "ADDED":
+                    yield event["object"]
+
+
+def last_report(pod: Json) -> Report:
+    variables = {variable["name"]: variable["value"] for variable in pod["spec"]["containers"][1]["env"]}
+    loss = sum((value - 0.3) ** 2 for value in json.loads(variables["KUBESWEEP_PARAMS"]).values())
+    return Report(
+        trial=pod["metadata"]["labels"][TRIAL_LABEL],
+        attempt=1,
+        sequence=1,
+        started_at=time.time(),
+        progress=Progress(curve=tuple((step, loss + 1 / step) for step in range(1, 11))),
+        exit=Exit(code=0, at=time.time()),
+    )
+
+
+async def finish(api: Api, pod: Json) -> None:
+    now = utc_now().strftime("%Y-%m-%dT%H:%M:%SZ")
+    ended = {"exitCode": 0, "startedAt": now, "finishedAt": now}
+    states = {"kubesweep": ended | {"message": encode(last_report(pod)).decode()}, "train": ended}
+    containers = [{"name": name, "state": {"terminated": state}} for name, state in states.items()]
+    path = path_of("pods", pod["metadata"]["namespace"], f"{pod['metadata']['name']}/status")
+    with ignoring("NotFound"):
+        await api.patch(path, {"status": {"phase": "Succeeded", "startTime": now, "containerStatuses": containers}})
+
+
+async def finish_all(api: Api, namespace: str) -> None:
+    async with asyncio.TaskGroup() as tasks:
+        async for pod in new_pods(api, namespace):
+            tasks.create_task(finish(api, pod))
+
+
+async def report_exits(api: Api, namespace: str, reported_at: list[float]) -> None:
+    """As a sidecar does: it has called before its trainer exits, and reports the exit before the kubelet knows."""
+    async with aiohttp.ClientSession("http://127.0.0.1:8080") as session:
+        async for pod in new_pods(api, namespace):
+            bound = {"apiVersion": "v1", "kind": "Pod", "name": pod["metadata"]["name"]}
+            request = {"spec": {"audiences": [TOKEN_AUDIENCE], "boundObjectRef": bound}}
+            token = await api.request("POST", path_of("serviceaccounts", namespace, "default/token"), request)
+            headers = {"Authorization": f"Bearer {token['status']['token']}"}
+            (await session.post(SYNC_PATH, data=encode(Sync()), headers=headers)).release()
+            await asyncio.sleep(0.1)
+            reported_at.append(time.time())
+            (await session.post(SYNC_PATH, data=encode(Sync(report=last_report(pod))), headers=headers)).release()
+            await asyncio.sleep(0.1)
+            await finish(api, pod)

@@ -1,0 +1,179 @@
+"""Scale, on a testbed with no node. The two services run as processes, the operator with the chart's rights."""
+
+import asyncio
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from kubernetes.aio import client, config
+
+from benchmarks.operator import kubelet
+from benchmarks.operator.measures import operator_writes, pod_creations, row, spread
+from kubesweep_api.base import Json
+from kubesweep_operator.kubernetes.api import Api, path_of
+from kubesweep_operator.kubernetes.settings import SETTINGS_VARIABLE, Settings
+from tests.cluster.namespace import SYSTEM, run
+from tests.manifests import manifest
+
+TRIALS = int(os.environ.get("TRIALS", 10_000))
+PARALLELISM = 200
+SETTINGS = Settings(
+    suggestion_url="http://127.0.0.1:8081", lease_name="kubesweep-operator", lease_namespace="kubesweep"
+)
+
+
+def sweep(name: str, algorithm: str, *, dimensions: int, trials: int, parallelism: int) -> Json:
+    space = [{"name": f"x{index}", "type": "float", "min": 0, "max": 1} for index in range(dimensions)]
+    spec = {"algorithm": {"name": algorithm}, "budget": {"trials": trials}, "parallelism": parallelism}
+    return manifest("true", name=name, parameters=space, pod={"schedulerName": "stand-in"}, **spec)
+
+
+@contextmanager
+def process(*arguments: str, **variables: str) -> Iterator["subprocess.Popen[bytes]"]:
+    with subprocess.Popen([sys.executable, "-m", *arguments], env=os.environ | variables) as started:
+        try:
+            yield started
+        finally:
+            started.terminate()
+
+
+@contextmanager
+def operator() -> Iterator["subprocess.Popen[bytes]"]:
+    kubeconfig = json.loads(run("kubectl", "config", "view", "--raw", "-o", "json").stdout)
+    kubeconfig["users"][0]["user"] = {"token": SYSTEM.kubectl("create", "token", "kubesweep-operator").stdout.strip()}
+    with tempfile.NamedTemporaryFile("w") as file:
+        print(json.dumps(kubeconfig), file=file, flush=True)
+        settings = {SETTINGS_VARIABLE: SETTINGS.but(log_level="WARNING").model_dump_json()}
+        with process("kubesweep_operator", KUBECONFIG=file.name, **settings) as started:
+            yield started
+
+
+@asynccontextmanager
+async def namespace(api: Api, name: str, stand_in: Coroutine[Any, Any, None] | None = None) -> AsyncIterator[None]:
+    await api.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
+    while not await api.get(path_of("serviceaccounts", name, "default")):
+        await asyncio.sleep(0.1)
+    async with asyncio.TaskGroup() as tasks:
+        playing = tasks.create_task(stand_in or kubelet.finish_all(api, name))
+        yield
+        playing.cancel()
+
+
+async def complete(api: Api, where: str, *manifests: Json) -> list[float]:
+    """Returns when each was first seen to have succeeded."""
+    await asyncio.gather(*(api.request("POST", path_of("experiments", where), written) for written in manifests))
+    done: dict[str, float] = {}
+    while len(done) < len(manifests):
+        await asyncio.sleep(1)
+        async for item in api.items(path_of("experiments", where)):
+            assert item["status"]["phase"] != "Failed", item["status"]["message"]
+            if item["status"]["phase"] == "Succeeded":
+                done.setdefault(item["metadata"]["name"], time.time())
+    return list(done.values())
+
+
+async def refill_latency(api: Api) -> None:
+    reported_at: list[float] = []
+    async with namespace(api, "refill", kubelet.report_exits(api, "refill", reported_at)):
+        await complete(api, "refill", sweep("tune", "bayesian", dimensions=8, trials=251, parallelism=1))
+    delays = [created - at for at, created in zip(reported_at, pod_creations("refill")[1:], strict=False)]
+    row("Exit reported to next pod created, bayesian at 150 to 250 trials", spread(delays[150:]))
+
+
+async def many_experiments(api: Api) -> None:
+    began = time.time()
+    async with namespace(api, "many"):
+        manifests = (sweep(f"s{index}", "bayesian", dimensions=4, trials=20, parallelism=2) for index in range(100))
+        times = [at - began for at in await complete(api, "many", *manifests)]
+    row(
+        "100 experiments of 20 trials",
+        f"first {min(times):.0f} s, median {median(times):.0f} s, last {max(times):.0f} s",
+    )
+    await asyncio.sleep(2)
+    idle_since = time.time()
+    await asyncio.sleep(30)
+    row(
+        "Writes in 30 idle seconds, other than the Lease",
+        sum(w.resource != "leases" for w in operator_writes(since=idle_since)),
+    )
+
+
+async def ten_thousand(api: Api, pid: int) -> float:
+    began = time.time()
+    async with namespace(api, "large"):
+        (ended,) = await complete(
+            api, "large", sweep("tune", "tpe", dimensions=20, trials=TRIALS, parallelism=PARALLELISM)
+        )
+    created, tenth = pod_creations("large"), TRIALS // 10
+    first, last = created[tenth + PARALLELISM] - created[PARALLELISM], created[-1] - created[-1 - tenth]
+    peak = int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
+    row(f"{TRIALS:,} trials of 20 parameters, tpe", f"{TRIALS / (ended - began):.0f} a second; operator {peak:.0f} MB")
+    row("Their last tenth against their first", f"{last:.1f} s / {first:.1f} s = {last / first:.2f}")
+    row("Writes a trial", f"{len(operator_writes(namespace='large')) / TRIALS:.1f}")
+    return TRIALS / (ended - began)
+
+
+async def takeover(api: Api) -> None:
+    await api.patch(path_of("experiments", "large", "tune"), {"spec": {"budget": {"trials": TRIALS + 1}}})
+    began = time.time()
+    with operator():
+        while not await api.get(path_of("trials", "large", f"tune-{TRIALS + 1}")):
+            await asyncio.sleep(0.5)
+        await asyncio.sleep(1)
+    writes = operator_writes(since=began)
+    acquired = next(write.at for write in writes if write.resource == "leases")
+    row(
+        f"Lease acquired to first new trial, at {TRIALS:,}",
+        f"{next(w.at for w in writes if w.resource == 'trials') - acquired:.1f} s",
+    )
+
+
+async def bare_client(api: Api) -> float:
+    """The operator's writes for each trial, and the kubelet's, with nothing to watch and nothing to decide."""
+    trial = await api.request("GET", path_of("trials", "large", "tune-1"))
+    pod = await anext(api.items(path_of("pods", "large")))
+    numbers = iter(range(1, TRIALS // 4 + 1))
+
+    async def work() -> None:
+        for number in numbers:
+            metadata = {"name": f"tune-{number}", "labels": pod["metadata"]["labels"]}
+            body = trial | {"metadata": metadata, "spec": trial["spec"] | {"number": number}, "status": {}}
+            stored = await api.request("POST", path_of("trials", "bare"), body)
+            made = await api.request("POST", path_of("pods", "bare"), {"metadata": metadata, "spec": pod["spec"]})
+            await kubelet.finish(api, made)
+            await api.request(
+                "PUT", path_of("trials", "bare", f"tune-{number}/status"), stored | {"status": trial["status"]}
+            )
+            await api.request("DELETE", path_of("pods", "bare", f"tune-{number}"))
+
+    async with namespace(api, "bare", asyncio.sleep(0)):
+        began = time.time()
+        await asyncio.gather(*(work() for _ in range(32)))
+        return TRIALS // 4 / (time.time() - began)
+
+
+async def main() -> None:
+    await config.load_kube_config()
+    async with client.ApiClient() as api_client:
+        api = Api(api_client)
+        with process("kubesweep_suggestion", "--port=8081", "--metrics-port=9091"):
+            with operator() as running:
+                await refill_latency(api)
+                await many_experiments(api)
+                ours = await ten_thousand(api, running.pid)
+            await takeover(api)
+        bare = await bare_client(api)
+        row("A bare client making the same writes", f"{bare:.0f} trials a second; ours is {ours / bare:.2f} of that")
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
