@@ -83,7 +83,12 @@ def _definition(
         "spec": {
             "group": GROUP,
             "scope": "Namespaced",
-            "names": {"kind": kind, "singular": singular, "plural": f"{singular}s", "shortNames": [short_name, f"{short_name}s"]},
+            "names": {
+                "kind": kind,
+                "singular": singular,
+                "plural": f"{singular}s",
+                "shortNames": [short_name, f"{short_name}s"],
+            },
             "versions": [version],
         },
     }

@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError, WithJsonSchema
+from pydantic_core import to_json
 
 from kubesweep_api.base import Json, Mistake, Model, mistakes_in
 
 MAX_CONTAINERS = 16
+MAX_DEPTH = 32
+MAX_BYTES = 256 * 1024
 RESERVED_PREFIX = "kubesweep"
 
 Arguments = Annotated[list[str], Field(max_length=1024)]
@@ -63,7 +66,22 @@ def _without_nulls(value: object) -> object:
     return [_without_nulls(child) for child in value] if isinstance(value, list) else value
 
 
+def _check_size(template: Json) -> None:
+    """Every trial's pod is a copy of it, made by a process that all experiments share."""
+    level: list[object] = [template]
+    for _ in range(MAX_DEPTH):
+        lists = (
+            value.values() if isinstance(value, dict) else value for value in level if isinstance(value, dict | list)
+        )
+        level = [child for children in lists for child in children]
+    if level:
+        raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep, which no pod is; remove what is")
+    if (size := len(to_json(template, fallback=str))) > MAX_BYTES:
+        raise ValueError(f"it takes {size:,} bytes, and may take {MAX_BYTES:,}; move scripts and data to a ConfigMap")
+
+
 def _check_outline(template: Json) -> Json:
+    _check_size(template)
     template = {key: _without_nulls(value) for key, value in template.items() if value is not None}
     try:
         _Outline.model_validate(template)

@@ -20,6 +20,10 @@ class Blocked(Exception):
     """The request was refused for a reason that someone else can lift, such as a quota."""
 
 
+class Crowded(Blocked):
+    """Blocked by a limit that finished workers count against too."""
+
+
 class Conflict(Exception):
     """The stored object is not the one that we last saw."""
 

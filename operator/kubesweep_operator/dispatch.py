@@ -9,7 +9,7 @@ from kubesweep_api.names import TrialPhase
 from kubesweep_api.trial import Attempt, Trial
 from kubesweep_operator import trials
 from kubesweep_operator.assignments import assignment_for, grace_of
-from kubesweep_operator.backend import Backend, Blocked, Worker
+from kubesweep_operator.backend import Backend, Blocked, Crowded, Worker
 from kubesweep_operator.books import Books
 from kubesweep_operator.ledger import Save
 from kubesweep_operator.slots import idle_workers
@@ -40,6 +40,7 @@ class Dispatcher:
         self._books = books
         self._backend = backend
         self._kept_workers = kept_workers
+        self._crowded = False
         self._orders: dict[str, str] = {}
         self._ended: set[str] = set()
         self._deleted: set[str] = set()
@@ -88,9 +89,11 @@ class Dispatcher:
             else:
                 calls.append(self._dismiss(worker))
         finished = [worker for worker in finished if worker.name not in self._deleted and not worker.leaves_at]
-        if len(finished) > self._kept_workers:
+        # Logs give way to trials, one at a time, where a quota counts finished pods.
+        keep, self._crowded = min(self._kept_workers, len(finished) - self._crowded), False
+        if len(finished) > keep:
             finished.sort(key=self._worth_of_log(), reverse=True)
-            calls += map(self._delete, finished[self._kept_workers :])
+            calls += map(self._delete, finished[keep:])
         await together(calls)
 
     def _order_to_run(self, trial: Trial, attempt: Attempt) -> None:
@@ -111,6 +114,7 @@ class Dispatcher:
             books.fleet.observe(await self._backend.start_worker(books.experiment, trial, assignment))
         except Blocked as refusal:
             self.blocked.fail(str(refusal), books.timers)
+            self._crowded = isinstance(refusal, Crowded)
         except Mistake as mistake:
             self.mistake = mistake
         else:

@@ -1,3 +1,5 @@
+from functools import reduce
+
 import pytest
 from pydantic import ValidationError
 
@@ -44,6 +46,8 @@ MISTAKES = {
     "a hidden retry layer": ({"pod": {"restartPolicy": "OnFailure"}}, "spec.template.spec.restartPolicy", "retries"),
     "a file out of sight": ({"metrics": {"file": "/tmp/m.csv"}}, "spec.metrics.file", "${trial.dir}"),
     "a pattern with no group": ({"metrics": {"patterns": ["loss"]}}, "spec.metrics.patterns[0]", "captures nothing"),
+    "a huge template": ({"script": "x" * 300_000}, "spec.template", "ConfigMap"),
+    "a bottomless template": ({"pod": {"x": reduce(lambda inner, _: [inner], range(5000))}}, "spec.template", "nested"),
     "a name with capitals": ({"name": "Tune"}, "metadata.name", "lower-case"),
     "reuse with no command": (
         {"container": {"command": None}, "trial": {"reusePods": True}},

@@ -1,5 +1,7 @@
 """What `kubectl apply` refuses, and what the operator refuses after it, before any pod exists."""
 
+import json
+
 import pytest
 
 from tests.cluster.namespace import ROOT, SYSTEM
@@ -48,6 +50,14 @@ def test_the_operator_refuses(ns, words):
     assert (status.phase, status.reason) == ("Failed", "InvalidSpec")
     assert words in status.message
     assert not ns.pods()
+
+
+def test_a_bottomless_template_fails_only_its_own_experiment(ns):
+    text = json.dumps(manifest(name="deep", pod={"x": "@"})).replace('"@"', "[" * 5000 + "]" * 5000)
+    ns.kubectl("create", "-f", "-", stdin=text)
+
+    ns.until(lambda: "nested more than" in ns.kubectl("get", "sweep", "deep", "-o", "wide").stdout)
+    assert len(ns.complete(manifest())) == 1
 
 
 def test_every_example_is_admitted():

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.manifests import BUSYBOX, manifest
+from tests.manifests import BUSYBOX, choices, manifest
 
 STRICT = {"budget": {"failures": 0}}
 
@@ -16,6 +16,12 @@ def test_for_quota(ns):
     assert ns.says("exceeded quota").phase == "Pending"
     ns.kubectl("delete", "quota", "pods")
     assert len(ns.succeeded()[0].status.attempts) == 1
+
+
+def test_not_for_a_quota_that_its_own_finished_pods_fill(ns):
+    ns.kubectl("create", "quota", "pods", "--hard=count/pods=2")
+
+    assert len(ns.complete(manifest(parameters=[choices("x", 1, 2, 3)]))) == 3
 
 
 def test_for_an_image_whose_name_is_then_corrected(ns):

@@ -1,5 +1,6 @@
 """Requests to the API server as plain JSON. The client's typed calls refuse valid pods and any field newer than it."""
 
+import json
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,7 +8,6 @@ from http import HTTPStatus
 from typing import Any
 
 import aiohttp
-import orjson
 from kubernetes.aio.client import ApiClient
 
 from kubesweep_api.base import Json
@@ -63,7 +63,8 @@ class Api:
     ) -> Json:
         with _network_errors():
             response = await self._open(method, path, body, headers or {}, query, _TIMEOUT)
-            result: Json = orjson.loads(await response.read())
+            # The API server admits objects that are nested deeper than faster parsers go.
+            result: Json = json.loads(await response.read())
             return result
 
     async def get(self, path: str) -> Json | None:

@@ -151,8 +151,8 @@ class KubernetesBackend(KubernetesStore):
         return pod
 
     async def _end_pod(self, pod: PodState) -> None:
-        """An expired deadline ends a pod and keeps its logs, but only once a node has taken the pod on."""
-        if pod.view.held_since is None:
+        """An expired deadline ends a pod and keeps its logs, but it takes a kubelet to enforce it."""
+        if not pod.has_node:
             await self._delete_pod(pod.name, pod.view.uid)
             return
         patch = {"metadata": {"uid": pod.view.uid}, "spec": {"activeDeadlineSeconds": 1}}

@@ -25,6 +25,7 @@ class PodState:
     nodes: int
     trainer: str
     created_at: datetime
+    has_node: bool
     last_report: Report | None
 
 
@@ -73,6 +74,7 @@ def read_pod(pod: Json, now: datetime) -> PodState | None:
         nodes=nodes,
         trainer=trainer_name,
         created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
+        has_node="nodeName" in pod["spec"],
         last_report=last_report if last_report and is_sound(last_report) else None,
     )
 

@@ -11,7 +11,7 @@ from kubesweep_api.meta import Metadata
 from kubesweep_api.names import API_VERSION, EXPERIMENT_UID_LABEL
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.trial import Trial
-from kubesweep_operator.backend import Blocked, Conflict, Unavailable
+from kubesweep_operator.backend import Blocked, Conflict, Crowded, Unavailable
 from kubesweep_operator.kubernetes.api import Api, Refused, path_of
 from kubesweep_operator.kubernetes.pods import owned_by
 from kubesweep_operator.reconciler import utc_now
@@ -90,7 +90,8 @@ class KubernetesStore:
         except Refused as refusal:
             if refusal.status == HTTPStatus.FORBIDDEN:
                 what = "quota" if "quota" in refusal.message else f"leave to create {plural}"
-                raise Blocked(f"waiting for {what}: {refusal.message.partition('forbidden: ')[2] or refusal}") from None
+                kind = Crowded if "count/pods" in refusal.message else Blocked
+                raise kind(f"waiting for {what}: {refusal.message.partition('forbidden: ')[2] or refusal}") from None
             # Contention on a quota is a 409 too, with another reason.
             if refusal.reason != "AlreadyExists":
                 raise
