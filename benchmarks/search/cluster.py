@@ -47,10 +47,10 @@ class Cluster:
     def records(self) -> list[TrialRecord]:
         return [trial.record for trial in self._trials.values()]
 
-    def run(self, limit: float = math.inf) -> "Cluster":
-        """Until the search is over or `limit` has been spent."""
+    def run(self, limit: float = math.inf, is_enough: Callable[[float], bool] = lambda _: False) -> "Cluster":
+        """Until the search is over, `limit` has been spent, or a report is good enough."""
         self._consult()
-        while self._clock and self.spent < limit:
+        while self._clock and self.spent < limit and not (self.reports and is_enough(self.reports[-1][1])):
             self._now, _, number, starting = heapq.heappop(self._clock)
             self.spent += 1
             if starting:

@@ -49,7 +49,7 @@ def kubesweep(name: str, problem: Problem, setting: Setting, seed: int) -> np.nd
         return curves[number][step - 1]
 
     budget = setting.trainings * problem.steps
-    cluster = Cluster(spec, script, start_cost=setting.start_cost, keep_best=True).run(budget)
+    cluster = Cluster(spec, script, start_cost=setting.start_cost, keep_best=True).run(budget, problem.is_solved)
     return _best_so_far(cluster.reports, budget)
 
 
@@ -115,5 +115,7 @@ def optuna(name: str, problem: Problem, setting: Setting, seed: int) -> np.ndarr
     for spent in range(1, budget + 1):
         if (loss := next(workers[0])) is not None:
             reports.append((spent, loss))
+            if problem.is_solved(loss):
+                break
         workers.rotate(-1)
     return _best_so_far(reports, budget)

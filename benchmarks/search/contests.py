@@ -21,8 +21,13 @@ class Contest:
     peers: tuple[str, ...]
 
 
+def cost_class(name: str) -> int:
+    """0 for a sweep that takes a second to simulate, 1 for several, and 2 for the ones given the fewest seeds."""
+    return 2 if name.startswith("GP") or name.endswith("no checkpoints") else int("freeze-thaw" in name)
+
+
 def _curves(suite: str, start_cost: int) -> Contest:
-    ours = ("bayesian, freeze-thaw", "bayesian, freeze-thaw, no checkpoints", "bayesian, asha", "tpe, hyperband")
+    ours = ("bayesian, freeze-thaw", "bayesian, freeze-thaw, no checkpoints", "tpe, hyperband")
     peers = ("random, halving", "TPE, Hyperband", "TPE, halving", "TPE, median", "GP", "GP, median from step 10")
     title = f"{suite}, pod start costs {start_cost} steps" if start_cost else suite
     return Contest(title, (suite,), Setting(4, 40, start_cost), (5, 10, 20, 40), ours, peers)

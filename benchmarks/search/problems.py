@@ -43,6 +43,10 @@ class Problem:
     optimum: float
     median: float
 
+    def is_solved(self, loss: float) -> bool:
+        """No later trial can lower the regret, so the sweep need not go on."""
+        return loss - self.optimum <= REGRET_FLOOR * (self.median - self.optimum)
+
     def regret(self, losses: np.ndarray) -> np.ndarray:
         return np.maximum((losses - self.optimum) / (self.median - self.optimum), REGRET_FLOOR)
 

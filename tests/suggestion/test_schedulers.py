@@ -57,9 +57,16 @@ def test_hyperband_runs_the_papers_brackets_two_at_a_time_and_ranks_a_crash_last
     cluster = Cluster(spec, script).run()
     ended_at = Counter((record.notes["bracket"], record.steps) for record in cluster.records)
     assert ended_at == {
-        (0, 1): 18, (0, 3): 6, (0, 9): 2, (0, 27): 1,
-        (1, 3): 8, (1, 9): 3, (1, 27): 1,
-        (2, 9): 4, (2, 27): 2, (3, 27): 4,
+        (0, 1): 18,
+        (0, 3): 6,
+        (0, 9): 2,
+        (0, 27): 1,
+        (1, 3): 8,
+        (1, 9): 3,
+        (1, 27): 1,
+        (2, 9): 4,
+        (2, 27): 2,
+        (3, 27): 4,
     }
     assert Counter(record.phase for record in cluster.records) == {"Stopped": 40, "Succeeded": 8, "Failed": 1}
     assert [bracket[0].trials for bracket in outline(spec).brackets] == [27, 12, 6, 4]

@@ -10,14 +10,14 @@ from kubesweep_suggestion.algorithms.opening import InitialPoints, is_opening, l
 
 class Settings(Authored):
     initial_points: InitialPoints | None = None
-    """Unset, one for each parameter, from 5 to 20."""
+    """Unset, 4 and one for every three parameters, at most 20."""
 
 
 class Bayesian(Algorithm[Settings]):
     settings_model = Settings
 
     def propose(self, ask: Ask) -> Iterable[Parameters]:
-        opening = self.settings.initial_points or min(max(len(self.space), 5), 20)
+        opening = self.settings.initial_points or min(4 + len(self.space) // 3, 20)
         if is_opening(self.context, ask, opening):
             return latin_hypercube(self.context, ask, opening)
         _, candidates = self.context.modeller.outlook(ask.pending, ask.number)

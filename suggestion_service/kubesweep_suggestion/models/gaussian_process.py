@@ -1,7 +1,7 @@
 """A Gaussian process over configurations and levels of training.
 
 Two losses covary in three ways: through how alike their configurations are (Matérn-5/2, with a length scale for each
-parameter); through being points of one trial's curve; and through trends that the whole sweep shares.
+parameter); through being points of one trial's curve; and through a mean for each level, which the whole sweep shares.
 """
 
 from dataclasses import dataclass
@@ -23,8 +23,6 @@ _LEVEL_PRIOR = np.array([(1.0, 1.0), (0.015, 2.0), (0.03, 1.5), (3.0, 1.0), (2.0
 _LENGTH = 0.4
 # How far a warm start's results lie from this sweep's, on an axis of their own whose length scale is fitted too.
 _BORROWED_DISTANCE = 0.3
-# People choose ranges around what they expect to work, so a corner is thought worse until results say otherwise.
-_EDGE_COST, _EDGE_COST_DEVIATION = 1.0, 2.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,22 +78,13 @@ class _Structure:
         self.groups = np.append(data.groups, data.groups.max() + 1)
         self.same_trial = np.nonzero(data.configurations[:, None] == data.configurations)
         self.same_trial_levels = data.levels[self.same_trial[0]], data.levels[self.same_trial[1]]
-        is_range = np.bincount(data.groups)[data.groups] == 1
-        self._ranges = is_range / max(is_range.sum(), 1)
-        self._by_level = np.linalg.cholesky(1 + 2 * np.exp(-np.abs(data.times[:, None] - data.times)))
-        means, self.trends = self.prior(data.features[data.configurations], data.levels)
-        self.residuals = data.targets - means[: len(data.targets)]
+        self.level_trend = 1 + 2 * np.exp(-np.abs(data.times[:, None] - data.times))
         borrowed = data.borrowed[data.configurations]
-        self._trend_covariance = self.trends @ self.trends.T + np.outer(borrowed, borrowed)
-
-    def prior(self, features: Floats, levels: Indices) -> tuple[Floats, Floats]:
-        """The prior means, and the trends that may move them: a mean for each level, and the cost of an edge."""
-        edginess = ((2 * features - 1) ** 2 - 1 / 3) @ self._ranges
-        return _EDGE_COST * edginess, np.column_stack([self._by_level[levels], _EDGE_COST_DEVIATION * edginess])
+        self._trends = _pairs(self.level_trend, data.levels) + np.outer(borrowed, borrowed)
 
     def whitener(self, covariance: Floats, own: Floats) -> Floats:
         """The inverse Cholesky factor of the whole covariance, given the shared part, which is overwritten."""
-        covariance += self._trend_covariance
+        covariance += self._trends
         covariance[self.same_trial] += own[self.same_trial_levels]
         factor = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)[0]
         return np.asarray(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
@@ -121,7 +110,7 @@ class Surprise:
         shared, own = _level_covariances(logs[self._count :] + 1e-20j * np.eye(len(_LEVEL_PRIOR)), data.times)
         amplitudes = _pairs(shared[0].real, data.levels)
         root = structure.whitener(alike * amplitudes, own[0].real)
-        whitened = root @ structure.residuals
+        whitened = root @ data.targets
         weights = whitened @ root
         pull = root.T @ root - np.outer(weights, weights)
 
@@ -151,20 +140,20 @@ class Posterior:
     """Predicts full trainings. An awaited observation narrows the prediction near it and leaves its mean alone."""
 
     def __init__(self, data: Data, settings: Floats) -> None:
-        self._data, self._structure = data, _Structure(data)
-        self._lengths = np.exp(settings[self._structure.groups])
-        self._scaled = self._structure.features / self._lengths
+        structure, self._data = _Structure(data), data
+        self._lengths = np.exp(settings[structure.groups])
+        self._scaled = structure.features / self._lengths
         shared, own = _level_covariances(settings[-len(_LEVEL_PRIOR) :], data.times)
         alike = _matern(self._scaled, self._scaled)[0]
-        self._root = self._structure.whitener(_pairs(alike, data.configurations) * _pairs(shared, data.levels), own)
+        self._root = structure.whitener(_pairs(alike, data.configurations) * _pairs(shared, data.levels), own)
         known = len(data.targets)
-        self._whitened = self._root[:known, :known] @ self._structure.residuals
-        self._shared, self._own = shared[-1, data.levels], own[-1, data.levels]
-        self._variance = shared[-1, -1] + own[-1, -1]
+        self._whitened = self._root[:known, :known] @ data.targets
+        self._shared, self._own, self._trend = (part[-1, data.levels] for part in (shared, own, structure.level_trend))
+        self._variance = (shared + own + structure.level_trend)[-1, -1]
 
     def predict(self, features: Floats) -> tuple[Floats, Floats]:
         """The mean and deviation for configurations that have not been tried."""
-        return self._condition(features, self._shared_covariance(features))
+        return self._condition(self._shared_covariance(features))
 
     def predict_known(self) -> tuple[Floats, Floats]:
         """The same for the rows of the data, whose own curves say more than their neighbours' do."""
@@ -172,7 +161,7 @@ class Posterior:
         covariance = self._shared_covariance(data.features)
         own = np.where(data.borrowed[data.configurations], 0, self._own)
         covariance[data.configurations, np.arange(len(own))] += own
-        return self._condition(data.features, covariance)
+        return self._condition(covariance)
 
     def _shared_covariance(self, features: Floats) -> Floats:
         scaled = np.column_stack([features, np.zeros(len(features))]) / self._lengths
@@ -180,9 +169,8 @@ class Posterior:
         covariance *= self._shared
         return covariance
 
-    def _condition(self, features: Floats, covariance: Floats) -> tuple[Floats, Floats]:
-        means, trends = self._structure.prior(features, np.full(len(features), -1))
-        covariance += trends @ self._structure.trends.T
+    def _condition(self, covariance: Floats) -> tuple[Floats, Floats]:
+        covariance += self._trend
         whitened = blas.dtrmm(1.0, self._root, covariance.T, lower=True, overwrite_b=True)
-        left = self._variance + (trends**2).sum(axis=1) - np.einsum("ij,ij->j", whitened, whitened)
-        return means + self._whitened @ whitened[: len(self._whitened)], np.sqrt(np.maximum(left, 1e-12))
+        left = self._variance - np.einsum("ij,ij->j", whitened, whitened)
+        return self._whitened @ whitened[: len(self._whitened)], np.sqrt(np.maximum(left, 1e-12))

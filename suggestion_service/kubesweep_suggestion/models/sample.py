@@ -37,7 +37,7 @@ def normalised(losses: Sequence[float]) -> Floats:
     """Losses with mean 0 and deviation 1, and the same order.
 
     A logarithm stretches the differences among the best, which ranks would flatten. Ranks show the small differences
-    on a plateau of trials that have hardly learnt, and tame the trials that blew up. The mean of the two does both.
+    on a plateau of trials that have hardly learnt, and tame the trials that blew up. A blend of the two does both.
     """
     values = np.array(losses)
     finite = values[np.isfinite(values)]
@@ -47,7 +47,7 @@ def normalised(losses: Sequence[float]) -> Floats:
     logarithms = np.log(gaps + 0.3 * (np.median(gaps) or gaps.max() or 1))
     ordered = np.sort(values)
     ranks = ndtri((ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / (2 * len(values)))
-    return _standardised(_standardised(logarithms) + ranks)
+    return _standardised(0.6 * _standardised(logarithms) + 0.4 * ranks)
 
 
 def _standardised(values: Floats) -> Floats:

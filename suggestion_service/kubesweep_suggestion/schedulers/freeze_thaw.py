@@ -59,5 +59,5 @@ class FreezeThaw(Asha):
             for number, gain in surrogate.prospects().items()
             if number > 0 and number in results and math.inf not in results[number].losses.values()
         }
-        leader = surrogate.numbers[surrogate.means.argmin()]
+        leader = surrogate.numbers[int(surrogate.means.argmin())]
         return margins | {leader: math.inf} if leader in margins else margins
