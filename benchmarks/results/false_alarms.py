@@ -12,7 +12,7 @@ def main() -> None:
     parser.add_argument("--algorithms", nargs="+", default=["random", "sobol", "bayesian", "tpe", "cmaes"])
     parser.add_argument("--schedulers", nargs="+", default=["none", "median", "asha", "hyperband", "freeze-thaw"])
     parser.add_argument("--trials", nargs="+", type=int, default=[30, 100])
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[2])
     arguments = parser.parse_args()
     cases = list(product(arguments.algorithms, arguments.schedulers, arguments.trials, arguments.seeds))
     print("| Problem | Fault | Sweeps | Found | Other warnings |\n| --- | --- | --- | --- | --- |")

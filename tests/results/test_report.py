@@ -1,10 +1,12 @@
 import json
 import re
 from html import unescape
+from pathlib import Path
 
 import pytest
 
-from benchmarks.results.problems import PROBLEMS, warnings_of
+from benchmarks.results.problems import NETWORK, PROBLEMS, floats, warnings_of
+from benchmarks.results.simulation import experiment_of, simulate
 from kubesweep.results.frame import data_frame
 from kubesweep.results.page.report import write_report
 from tests.results.support import (
@@ -99,3 +101,14 @@ def test_a_bad_option_exits_2_and_writes_nothing(kubesweep, tmp_path, option):
     assert result.exit_code == 2
     assert str(option[1]) in result.stderr
     assert not (tmp_path / "page.html").exists()
+
+
+def test_the_python_example_in_the_manual_runs(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "results.md").read_text()
+    space = [NETWORK[0], floats("dropout")[0] | {"shape": 2}]
+    monkeypatch.chdir(tmp_path)
+    Path(exported(simulate(experiment_of(space, trials=6), lambda p: p["lr"]), tmp_path / "sweeps")).rename(
+        "sweeps/ranker"
+    )
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
+    assert "dependence" in drawn(parts(tmp_path / "ranker.html")[1])

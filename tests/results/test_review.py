@@ -53,10 +53,11 @@ def test_a_search_that_stays_in_one_place_is_noticed():
     assert "83% of the trials" in warnings_of(sweep_of(floats("x", "y"), results))["NarrowRegion"]
 
 
-def test_a_float_that_the_script_truncates_is_noticed():
-    space = [*floats("x"), *floats("k", low=1, high=8)]
-    sweep = simulate(experiment_of(space), lambda p: (p["x"] - 0.5) ** 2 + 0.1 * abs(int(p["k"]) - 4))
-    assert ": k changes the score only" in warnings_of(sweep)["RoundedFloat"]
+def test_a_float_that_the_script_truncates_is_noticed_and_hides_no_other_fault():
+    space = [*floats("x", "unused"), *floats("k", low=1, high=8)]
+    warnings = warnings_of(simulate(experiment_of(space), lambda p: (p["x"] - 0.5) ** 2 + 0.1 * abs(int(p["k"]) - 4)))
+    assert ": k changes the score only" in warnings["RoundedFloat"]
+    assert "does not change with unused;" in warnings["NoEffect"]
 
 
 @pytest.mark.parametrize("name", ODD_SWEEPS)

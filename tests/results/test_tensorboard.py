@@ -12,9 +12,11 @@ from tests.results.events import configuration, hparams, read_run, scalars
 from tests.results.support import HOSTILE, exported, hostile, network, trial
 
 
-def moment(values, *, starts=(0,), phase="Running", **spec):
+def moment(values, *, starts=(0,), reported=True, phase="Running", **spec):
     """One trial with these values from step 1, in the attempt that began at the last of `starts`."""
     attempts = [{"number": n, "worker": "w", "fromStep": step, "createdAt": 0} for n, step in enumerate(starts, 1)]
+    for attempt in attempts if reported else attempts[:-1]:
+        attempt["toStep"] = len(values)
     status = {"curve": list(enumerate(values, 1)), "step": len(values), "attempts": attempts, "metrics": {"lr": 0.5}}
     return Sweep(experiment_of(floats("x"), **spec), (trial(1, {"x": 0.5}, None, phase=phase, **status),))
 
@@ -47,8 +49,9 @@ def test_a_reader_that_is_already_open_sees_each_step_once(tmp_path):
 
 def test_steps_that_were_trained_again_replace_the_old_ones(tmp_path):
     export = TensorBoardExport(str(tmp_path))
-    for snapshot in (moment([9, 8, 7]), moment([9, 8, 7], starts=(0, 1)), moment([9, 6, 5, 4], starts=(0, 1))):
-        export.write(snapshot)
+    export.write(moment([9, 8]))
+    export.write(moment([9, 8, 7], starts=(0, 1), reported=False))
+    export.write(moment([9, 6, 5, 4], starts=(0, 1)))
     assert scalars(read_run(tmp_path / "sim-1"), "loss") == [(1, 9), (2, 6), (3, 5), (4, 4)]
 
 

@@ -33,13 +33,14 @@ _FILES_PER_REQUEST = 256
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _Progress:
     attempt: int = 0
+    """The latest that has reported. Until a new one does, the curve is still that of the one before."""
     step: float = -math.inf
     ended: bool = False
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
         status = trial.status
-        attempt = status.attempts[-1].number if status.attempts else 0
+        attempt = max((run.number for run in status.attempts if run.to_step is not None), default=0)
         return cls(attempt=attempt, step=status.curve[-1][0] if status.curve else -math.inf, ended=status.phase.ended)
 
 
@@ -104,7 +105,8 @@ def _events(spec: ExperimentSpec, trial: Trial, before: _Progress, *, opens: boo
     yield event_pb2.Event(wall_time=now, file_version="brain.Event:2")
     if opens:
         yield _hparams_event("session_start_info", _start_info(spec, trial))
-    since = min([before.step, *(run.from_step for run in status.attempts if run.number > before.attempt)])
+    redone = [run.from_step for run in status.attempts if run.number > before.attempt and run.to_step is not None]
+    since = min([before.step, *redone])
     fresh = [point for point in status.curve if point[0] > since]
     if fresh and since < before.step:
         # The trial went back to a checkpoint or to its start. This makes TensorBoard forget the steps that it redid.

@@ -1,6 +1,6 @@
 """The warnings that need results. Each speaks only on evidence, since a warning that cries wolf gets ignored."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +16,8 @@ _MIN_TRIALS = 4
 _EDGE = 0.12
 _SURE = 2.5
 """Standard deviations."""
+_NEGLIGIBLE, _DECISIVE = 3, 8
+"""Differences in log likelihood."""
 _NARROW = 0.03
 _MIN_CROWD, _CROWD_SAMPLE = 15, 300
 _TRIALS_TO_EXPLORE_AN_AXIS = 8
@@ -46,8 +48,12 @@ def check_results(spec: SearchSpec, trials: Sequence[TrialRecord]) -> dict[str, 
             "so the winner may only be lucky; compare the leaders on more seeds with confirm, make the metric less "
             "noisy, or widen the ranges"
         }
-    rounded = rounding_warning(list(_rounded(cohorts[0])), "changes the score only from one whole number to the next")
-    return _edges(cohorts[-1], winner) | crowding | rounded | _idle(cohorts)
+    roundings = _roundings(cohorts[0])
+    names = [space.axes[column].name for column in roundings]
+    rounded = rounding_warning(names, "changes the score only from one whole number to the next")
+    # A staircase that the model takes for noise would hide a parameter that does nothing.
+    as_trained = [replace(each, rows=_rounded_rows(each, roundings)) if roundings else each for each in cohorts]
+    return _edges(cohorts[-1], winner) | crowding | rounded | _idle(as_trained)
 
 
 def _listed(parts: Sequence[str]) -> str:
@@ -64,10 +70,11 @@ def _is_noise(cohort: Cohort) -> bool:
 
 def _edges(cohort: Cohort, winner: TrialRecord) -> dict[str, str]:
     """Being at an edge is not enough: an axis that hardly matters ends up anywhere. It must improve towards it."""
-    row = cohort.space.encode(winner.parameters)
+    if (row := cohort.space.encode(winner.parameters)) is None:
+        return {}
     found = []
-    for column, axis in enumerate(cohort.space.axes if row is not None else ()):
-        if row is None or axis.unordered or (axis.count or 3) < 3 or np.isnan(row[column]):
+    for column, axis in enumerate(cohort.space.axes):
+        if axis.unordered or (axis.count or 3) < 3 or np.isnan(row[column]):
             continue
         side = round(row[column])
         limit, inner = axis.value_at(side), _inside(axis, side)
@@ -116,25 +123,29 @@ def _crowding(space: Space, trials: Sequence[TrialRecord]) -> dict[str, str]:
     }
 
 
-def _rounded(cohort: Cohort) -> Iterator[str]:
-    """Floats whose whole part explains the scores far better than their exact value does."""
+def _roundings(cohort: Cohort) -> dict[int, np.ufunc]:
+    """By column, how the script seems to round a float: its whole part explains the scores far better than it does."""
     if len(cohort) < max(12, 3 * cohort.unknowns):
-        return
-    model, candidates = cohort.model, []
-    for column, axis in enumerate(cohort.space.axes):
-        if is_continuous(axis.parameter) and 2 <= axis.last - axis.first <= _MOST_INTEGERS:
-            for rounding in (np.rint, np.floor, np.ceil):
-                rows = model.rows.copy()
-                rows[:, column] = _whole(cohort, axis, rounding)
-                candidates.append((axis.name, replace(model, rows=rows)))
-    # A refit is dear, so only the most promising get one.
-    promising = sorted(candidates, key=lambda candidate: -candidate[1].gain)[:3]
-    yield from dict.fromkeys(name for name, each in promising if each.fitted(25).gain > model.gain + 8)
+        return {}
+    model = cohort.model
+    candidates = [
+        (column, rounding, replace(model, rows=np.nan_to_num(_rounded_rows(cohort, {column: rounding}), nan=0.5)))
+        for column, axis in enumerate(cohort.space.axes)
+        if is_continuous(axis.parameter) and 2 <= axis.last - axis.first <= _MOST_INTEGERS
+        for rounding in (np.rint, np.floor, np.ceil)
+    ]
+    # A refit is dear, so only the most promising get one. The best comes last, and so wins its column.
+    promising = sorted(candidates, key=lambda candidate: candidate[2].gain)[-3:]
+    return {column: rounding for column, rounding, each in promising if each.fitted(25).gain > model.gain + _DECISIVE}
 
 
-def _whole(cohort: Cohort, axis: Axis, rounding: np.ufunc) -> Floats:
-    values = np.array([trial.parameters.get(axis.name, axis.first) for trial in cohort.trials], dtype=float)
-    return np.array([axis.position_of(value) for value in rounding(values).clip(axis.first, axis.last)])
+def _rounded_rows(cohort: Cohort, roundings: Mapping[int, np.ufunc]) -> Floats:
+    rows = cohort.rows.copy()
+    for column, rounding in roundings.items():
+        axis, active = cohort.space.axes[column], np.flatnonzero(~np.isnan(rows[:, column]))
+        values = rounding([cohort.trials[row].parameters[axis.name] for row in active]).clip(axis.first, axis.last)
+        rows[active, column] = [axis.position_of(value) for value in values]
+    return rows
 
 
 def _idle(cohorts: Sequence[Cohort]) -> dict[str, str]:
@@ -153,11 +164,9 @@ def _is_idle(cohort: Cohort, column: int) -> bool:
     positions = positions[~np.isnan(positions)]
     if len(positions) < max(8, 3 * cohort.unknowns) or axis.count == 1:
         return False
-    if (
-        len(set(positions)) < (axis.count or 0)
-        if axis.unordered
-        else np.ptp(positions) < 0.7 * (1 - cohort.space.cells[column])
-    ):
+    if axis.unordered and len(set(positions)) != axis.count:
+        return False
+    if np.ptp(positions) < 0.7 * (1 - cohort.space.cells[column]):
         return False
     model = cohort.model
-    return model.error / np.sqrt(len(positions)) < 0.02 and model.without(column).gain > model.gain - 3
+    return model.error / np.sqrt(len(positions)) < 0.02 and model.without(column).gain > model.gain - _NEGLIGIBLE

@@ -20,9 +20,7 @@ def parallel_coordinates(analysis: Analysis) -> Plot:
     if len(last_rows) < 2 or not observed.axes:
         raise NothingToPlot("This needs two trials with a score.")
     scores = capped(observed.scores[last_rows], objective)
-    losses = scores * objective.loss(1)
-    # Worst first, so that the best lines are drawn on top.
-    chosen = sorted(representative_rows(losses, style.MAX_MARKS), key=lambda row: -losses[row])
+    chosen = representative_rows(scores * objective.loss(1), style.MAX_MARKS)
     caption = "Drag along an axis to keep only the trials in that range."
     names = [axis.name for axis in observed.axes]
     if len(names) > MAX_AXES:
@@ -37,7 +35,10 @@ def parallel_coordinates(analysis: Analysis) -> Plot:
     axis = Axis(name=objective.metric, parameter="", low=scores.min().item(), high=scores.max().item(), log=is_log)
     positions = axis.positions(scores[chosen].tolist())
     dimensions.append(_dimension(axis, positions))
-    line = style.colours(analysis, np.arange(2.0)) | {"color": positions.round(4).tolist(), "showscale": False}
+    # plotly draws the highest colour values on top, so those go to the best trials.
+    merit = 1 - positions if objective.direction == "minimize" else positions
+    colours = style.colours(analysis, np.arange(2.0)) | {"reversescale": True, "showscale": False}
+    line = colours | {"color": merit.round(4).tolist()}
     lines = {"type": "parcoords", "dimensions": dimensions, "line": line}
     return Plot(
         caption=caption + style.sampled(len(chosen), len(last_rows)),

@@ -41,7 +41,7 @@ _TEMPLATE = {
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
         "hovermode": "closest",
         "hoverlabel": {"bgcolor": "white", "font": {"color": INK}, "align": "left"},
-        "xaxis": _AXIS,
+        "xaxis": _AXIS | {"exponentformat": "none"},
         "yaxis": _AXIS,
     }
 }
