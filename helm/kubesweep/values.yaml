@@ -32,7 +32,8 @@ suggestion:
   nodeSelector: {}
   tolerations: []
 
-# Added to every trial pod. It has requests and limits because a ResourceQuota may demand both.
+# Added to every trial pod. A limit applies only where the pod's own containers have one, as a ResourceQuota demands.
+# For trial pods to be of the Guaranteed class, set the requests equal to the limits.
 sidecar:
   resources:
     requests: {cpu: 10m, memory: 32Mi}

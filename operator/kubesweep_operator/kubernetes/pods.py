@@ -104,7 +104,7 @@ def cleaning_pod(experiment: Experiment, trial: Trial, folders: Sequence[str], s
     cleaner |= {
         "name": "discard",
         "command": [escape(word) for word in sidecar.discard_command(folders)],
-        "resources": settings.resources,
+        "resources": _our_resources(like_a_trial, settings),
         "volumeMounts": [_shared_mount()],
     }
     inherited = ("securityContext", "serviceAccountName", "imagePullSecrets", "nodeSelector", "affinity", "tolerations")
@@ -238,6 +238,16 @@ def _shared_mount() -> Json:
     return {"name": SIDECAR, "mountPath": sidecar.SHARED_DIR}
 
 
+def _our_resources(pod: Json, settings: SidecarSettings) -> Json:
+    """Limited in what the pod's own containers are limited in, which is all that a quota can demand of us too.
+
+    A memory limit is not free: a 1.34 kubelet without memory statistics panics on such a pod's forced deletion.
+    """
+    limited = {name for container in pod["containers"] for name in container.get("resources", {}).get("limits", ())}
+    limits = {name: amount for name, amount in settings.resources.get("limits", {}).items() if name in limited}
+    return settings.resources | {"limits": limits}
+
+
 def _our_container(name: str, command: list[str], pod: Json, settings: SidecarSettings) -> Json:
     security: Json = {
         "runAsNonRoot": True,
@@ -254,7 +264,7 @@ def _our_container(name: str, command: list[str], pod: Json, settings: SidecarSe
         "image": settings.image,
         "imagePullPolicy": settings.image_pull_policy,
         "command": command,
-        "resources": settings.resources,
+        "resources": _our_resources(pod, settings),
         "securityContext": security,
         "volumeMounts": [_shared_mount()],
     }
