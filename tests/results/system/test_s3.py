@@ -30,7 +30,11 @@ def s3(tmp_path_factory):
     user = {"name": "test", "credentials": [{"accessKey": "test", "secretKey": "test"}], "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
     options = ports | {"ip": "127.0.0.1", "dir": folder, "s3.config": folder / "s3.json", "s3.port.iceberg": 0}
-    options |= {"master.telemetry": "false", "master.volumeSizeLimitMB": 16, "volume.minFreeSpace": 0}
+    options |= {
+        "master.telemetry": "false",
+        "master.volumeSizeLimitMB": 16,
+        "volume.minFreeSpace": 0,
+    }
     command = [program("weed"), "server", "-s3", *(f"-{name}={value}" for name, value in options.items())]
     # With a key, an endpoint and a region given, the client asks no other host for any of them.
     settings = {"key": "test", "secret": "test", "endpoint_url": f"http://127.0.0.1:{ports['s3.port']}"}
