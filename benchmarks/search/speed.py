@@ -72,14 +72,15 @@ def _measure(name: str, trials: int, dimensions: int) -> tuple[float, float, flo
     history = [
         dict(zip(names, row.tolist(), strict=True)) for row in np.random.default_rng(0).random((trials, dimensions))
     ]
+    # Long enough to hold a refit of ours besides the first fit, up to 1,000 trials.
+    count = min(max(trials // 6, 20), 170) if dimensions < 50 else 30
     library, _, sampler = name.partition(" ")
     if library == "Optuna":
-        suggest, count = _optuna(sampler, parameters, history), 3 if sampler == "GP" else 10
+        suggest = _optuna(sampler, parameters, history)
+        count = count if trials < 1000 else 5  # Seconds each, and every one costs much the same.
         suggest()  # It loads its libraries on first use.
     else:
         suggest = _rustuna(parameters, history) if sampler else _ours(name, parameters, history)
-        # Long enough to hold a refit of ours besides the first fit, up to 1,000 trials.
-        count = min(max(trials // 6, 20), 170) if dimensions < 50 else 30
     seconds = []
     with threadpool_limits(1):
         for _ in range(count):
@@ -98,4 +99,5 @@ def table() -> Iterator[str]:
             mean, slowest, memory = pool.submit(_measure, name, trials, dimensions).result()
             theirs = {peer: pool.submit(_measure, peer, trials, dimensions).result()[0] for peer in peers}
             versus = "; ".join(f"{peer} {1000 * s:,.1f} ms ({s / mean:.1f} times ours)" for peer, s in theirs.items())
-            yield f"| `{name}` | {trials:,} | {dimensions} | {1000 * mean:.2f} | {1000 * slowest:.0f} | {memory:.0f} | {versus} |"
+            ours = f"{1000 * mean:.2f} | {1000 * slowest:.0f} | {memory:.0f}"
+            yield f"| `{name}` | {trials:,} | {dimensions} | {ours} | {versus} |"

@@ -45,7 +45,7 @@ class Evidence:
         for index, prior in enumerate(priors):
             row = space.encode(prior.parameters)
             if row is not None:
-                level = max(bisect_right(self.steps, math.inf if prior.step is None else prior.step) - 1, 0)
+                level = self._level_at(math.inf if prior.step is None else prior.step)
                 self._add(Result(index - len(priors), row, {level: history.sign * prior.objective}))
                 self.priors += 1
 
@@ -59,10 +59,19 @@ class Evidence:
         # A fork's score is mostly its ancestors' doing.
         if run.row is None or run.forked:
             return
-        losses = {level: run.losses[rung] for level, rung in enumerate(self.rungs) if rung <= run.rung}
+        # A script that reports only at its end passes the earlier rungs with a score that it did not have there.
+        lowest = self._level_at(run.first_step)
+        losses = {
+            level: run.losses[rung] for level, rung in enumerate(self.rungs) if rung <= run.rung and level >= lowest
+        }
         crashed = run.phase is TrialPhase.FAILED
         if losses or crashed:
             self._add(Result(run.number, run.row, losses, crashed=crashed))
+
+    @property
+    def scored(self) -> int:
+        """How many results the fullest level has."""
+        return max(map(len, self.rankings))
 
     @property
     def caution(self) -> float:
@@ -76,6 +85,9 @@ class Evidence:
     def leaders(self, level: int, last: float = math.inf) -> Iterator[Result]:
         """The results at a level, best first, up to the number `last`."""
         return (self.results[number] for _, number in self.rankings[level] if number <= last)
+
+    def _level_at(self, step: float) -> int:
+        return max(bisect_right(self.steps, step) - 1, 0)
 
     def _add(self, result: Result) -> None:
         self.results[result.number] = result

@@ -32,6 +32,7 @@ class Run:
     """At each rung that it has reached."""
     allotted: int = 0
     """The step that it was last told to train to."""
+    first_step: float = 0
     step: float = 0
     """The step of its last report."""
     loss: float = math.inf
@@ -79,6 +80,7 @@ class History:
             phase=record.phase,
             losses=self._losses(record.curve, record.phase),
             allotted=record.steps or 0,
+            first_step=record.curve[0][0] if record.curve else 0,
             step=step,
             loss=self._loss(score),
             notes=record.notes,

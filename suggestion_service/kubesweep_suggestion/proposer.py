@@ -19,24 +19,22 @@ class Proposer:
         self._space, self._algorithm = context.space, algorithm
         size = self._space.size()
         self._untried = Untried(self._space, context.history.tried) if size is not None and size <= MAX_GRID else None
-        self._points = list(context.spec.points)
-        """Those that no trial matches yet."""
-        for index, point in enumerate(self._points):
+        self.points = list(context.spec.points)
+        """The warm start's points that no trial matches yet."""
+        for index, point in enumerate(self.points):
             _check_point(self._space, index, point)
 
     def notice(self, run: Run) -> None:
         self._algorithm.notice(run)
-        if self._points:
-            self._points = [point for point in self._points if not _matches(run.parameters, point)]
+        self.points = unmatched(self.points, run.parameters)
 
-    def next(self, ask: Ask, started: Sequence[Parameters]) -> Parameters | None:
-        """A configuration that is new, or None if there is none. `started` are those of the same answer."""
-        return next(filter(ask.is_new, self._candidates(ask, started)), None)
+    def next(self, ask: Ask, points: Sequence[Parameters]) -> Parameters | None:
+        """A configuration that is new, or None if there is none."""
+        return next(filter(ask.is_new, self._candidates(ask, points)), None)
 
-    def _candidates(self, ask: Ask, started: Sequence[Parameters]) -> Iterator[Parameters]:
-        for point in self._points:
-            if not any(_matches(configuration, point) for configuration in reversed(started)):
-                yield from self._completions(ask, point)
+    def _candidates(self, ask: Ask, points: Sequence[Parameters]) -> Iterator[Parameters]:
+        for point in points:
+            yield from self._completions(ask, point)
         yield from self._algorithm.propose(ask)
         yield from (self._space.decode(row) for row in self._space.sample(ask.rng, 32))
         if self._untried is None:
@@ -52,6 +50,10 @@ class Proposer:
         filled = (self._space.decode(filler, proposal | point) for proposal in proposals)
         candidates = chain(filled, permitted(self._space, ask.rng, point, effort=0.1))
         return (candidate for candidate in candidates if _matches(candidate, point))
+
+
+def unmatched(points: Sequence[Parameters], configuration: Parameters) -> list[Parameters]:
+    return [point for point in points if not _matches(configuration, point)]
 
 
 def _matches(configuration: Parameters, point: Parameters) -> bool:

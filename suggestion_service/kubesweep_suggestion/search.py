@@ -17,6 +17,7 @@ from kubesweep_suggestion.space.space import Space
 from kubesweep_suggestion.turn import Turn
 
 _MOST_TO_COUNT = 10_000
+_BYTES_FOR_MODELS, _BYTES_A_TRIAL, _BYTES_A_VALUE = 2**20, 2000, 120
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -61,8 +62,9 @@ class Search:
         if any(number in known and not self._is_same(known[number], record) for number, record in changed.items()):
             changed = known | changed
             self._forget()
-        self._records |= changed
         for record in changed.values():
+            self.footprint += _bytes_for(record) - _bytes_for(self._records.get(record.number))
+            self._records[record.number] = record
             run = self._context.history.record(record)
             self._context.evidence.record(run)
             self._proposer.notice(run)
@@ -95,6 +97,8 @@ class Search:
         history = History(self._space, scheduler.ladder_for(spec), spec.direction)
         evidence = Evidence(self._space, history, spec.priors)
         self._records: dict[int, TrialRecord] = {}
+        self.footprint = _BYTES_FOR_MODELS + len(spec.priors) * (_BYTES_A_TRIAL + _BYTES_A_VALUE * len(self._space))
+        """Roughly the bytes of memory that this search holds."""
         self._context = Context(spec=spec, space=self._space, history=history, evidence=evidence)
         self._proposer = Proposer(self._context, ALGORITHMS[spec.algorithm.name](self._context))
         self._scheduler = scheduler(self._context)
@@ -119,6 +123,10 @@ class Search:
 
 def outline(spec: SearchSpec) -> Outline:
     return Search(spec).outline()
+
+
+def _bytes_for(record: TrialRecord | None) -> int:
+    return _BYTES_A_TRIAL + _BYTES_A_VALUE * (len(record.parameters) + len(record.curve)) if record else 0
 
 
 def _least(*limits: int | None) -> int | None:

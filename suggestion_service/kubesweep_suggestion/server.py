@@ -18,9 +18,8 @@ from kubesweep_api.suggestion import SUGGEST_PATH, Refusal, SuggestRequest, Sugg
 from kubesweep_suggestion.search import Search
 
 MAX_BODY_BYTES = 128 * 2**20
-MAX_TRIAL_NUMBER = 10_000_000
-MAX_SEARCHES = 1000
-MAX_CACHED_TRIALS = 100_000
+MAX_TRIAL_NUMBER = 1_000_000
+MAX_CACHE_BYTES = 384 * 2**20
 IDLE_SECONDS = 3600
 _THREADS = 64
 
@@ -30,11 +29,11 @@ log = logging.getLogger(__name__)
 class SearchCache:
     """Searches between two requests. Taking one removes it, so no two requests ever share one."""
 
-    def __init__(self, max_searches: int = MAX_SEARCHES, max_trials: int = MAX_CACHED_TRIALS) -> None:
-        self._max_searches, self._max_trials = max_searches, max_trials
+    def __init__(self, max_bytes: int = MAX_CACHE_BYTES) -> None:
+        self._max_bytes = max_bytes
         self._entries: OrderedDict[str, tuple[Search, float]] = OrderedDict()
         self._lock = threading.Lock()
-        self.trials = 0
+        self.bytes = 0
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -46,10 +45,10 @@ class SearchCache:
     def keep(self, search: Search, now: float) -> str:
         cursor = secrets.token_urlsafe(24)
         with self._lock:
-            self.trials += _weight(search)
+            self.bytes += search.footprint
             while self._entries:
                 oldest, (_, since) = next(iter(self._entries.items()))
-                if len(self) < self._max_searches and self.trials <= self._max_trials and now - since < IDLE_SECONDS:
+                if self.bytes <= self._max_bytes and now - since < IDLE_SECONDS:
                     break
                 self._remove(oldest)
             self._entries[cursor] = search, now
@@ -57,12 +56,8 @@ class SearchCache:
 
     def _remove(self, cursor: str) -> Search:
         search, _ = self._entries.pop(cursor)
-        self.trials -= _weight(search)
+        self.bytes -= search.footprint
         return search
-
-
-def _weight(search: Search) -> int:
-    return len(search) + len(search.spec.priors)
 
 
 class Service:
@@ -78,8 +73,8 @@ class Service:
         )
         searches = Gauge("kubesweep_suggestion_cached_searches", "Searches held in memory.", registry=registry)
         searches.set_function(lambda: len(cache))
-        trials = Gauge("kubesweep_suggestion_cached_trials", "Trials held in memory.", registry=registry)
-        trials.set_function(lambda: cache.trials)
+        size = Gauge("kubesweep_suggestion_cached_bytes", "Their estimated size.", registry=registry)
+        size.set_function(lambda: cache.bytes)
 
     def application(self, max_body_bytes: int = MAX_BODY_BYTES) -> web.Application:
         application = web.Application(client_max_size=max_body_bytes)

@@ -7,7 +7,7 @@ from kubesweep_api.values import Parameters
 from kubesweep_suggestion.algorithms.base import Ask, Context
 from kubesweep_suggestion.evidence import Pending
 from kubesweep_suggestion.history import Run
-from kubesweep_suggestion.proposer import Proposer
+from kubesweep_suggestion.proposer import Proposer, unmatched
 
 
 class Turn:
@@ -19,23 +19,23 @@ class Turn:
         self.resumed: dict[int, int] = {}
         """The step to which each trial is told to go on, by number."""
         self._stopped: set[int] = set()
-        self._started: list[Parameters] = []
+        self._starts = 0
+        self._points = proposer.points
         self._keys: set[bytes] = set()
         self._launched: list[Pending] = []
-        self._offer: Parameters | None = None
 
     @property
     def new_trials(self) -> int:
-        return self._question.new_trials - len(self._started)
+        return self._question.new_trials - self._starts
 
     @property
     def next_number(self) -> int:
-        return self._question.next_number + len(self._started)
+        return self._question.next_number + self._starts
 
     @property
     def closed(self) -> bool:
         """Whether the history already holds every trial that there will be."""
-        return not self._started and (self.exhausted or not self.new_trials)
+        return not self._starts and (self.exhausted or not self.new_trials)
 
     def is_training_to(self, step: int) -> bool:
         """Whether a trial is on its way to this step or an earlier one."""
@@ -50,18 +50,14 @@ class Turn:
         runs = self._context.history.running()
         return [(run.number, run.row) for run in runs if run.row is not None] + self._launched
 
-    def offer(self) -> Parameters | None:
-        """The configuration that the next start would take, if there can be one."""
-        if self._offer is None and self.new_trials and not self.exhausted:
-            number = self.next_number
-            ask = Ask(number=number, rng=self.rng(number), pending=self.pending(), is_new=self.is_new)
-            self._offer = self._proposer.next(ask, self._started)
-            self.exhausted = self._offer is None
-        return self._offer
-
     def start(self, steps: int | None, notes: Parameters | None = None) -> bool:
         """Start a new configuration, if there is a slot, a budget and a configuration for it."""
-        if not self.slots or (configuration := self.offer()) is None:
+        if not self.slots or not self.new_trials or self.exhausted:
+            return False
+        ask = Ask(number=self.next_number, rng=self.rng(self.next_number), pending=self.pending(), is_new=self.is_new)
+        configuration = self._proposer.next(ask, self._points)
+        if configuration is None:
+            self.exhausted = True
             return False
         self._launch(Start(parameters=configuration, steps=steps, rungs=self._rungs(), notes=notes or {}))
         return True
@@ -79,7 +75,6 @@ class Turn:
         """Does nothing without a slot."""
         if self.slots and self._is_undecided(run):
             self.slots -= 1
-            self._offer = None
             self.resumed[run.number] = steps
             if run.row is not None:
                 self._launched.append((run.number, run.row))
@@ -99,10 +94,10 @@ class Turn:
     def _launch(self, start: Start) -> None:
         space = self._context.space
         self.slots -= 1
-        self._offer = None
         if (row := space.encode(start.parameters)) is not None:
             self._launched.append((self.next_number, row))
-        self._started.append(start.parameters)
+        self._starts += 1
+        self._points = unmatched(self._points, start.parameters)
         self._keys.add(space.key(start.parameters))
         self.decisions.append(start)
 

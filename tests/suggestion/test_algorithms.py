@@ -146,3 +146,10 @@ def test_the_first_trials_need_no_scipy():
         first(20, spec_of(algorithm="bayesian", scheduler={"name": "freeze-thaw", "maxSteps": 9}, checkpoints=True))
         sys.exit("scipy" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_script_that_reports_only_at_its_end_is_compared_with_those_that_trained_as_long():
+    short = [trial(n, "Stopped", {1: 1 + abs(n / 20 - 0.8)}, parameters={"x": n / 20}) for n in range(1, 21)]
+    long = [trial(n, "Succeeded", {27: 0.5}, parameters={"x": n / 1000}) for n in range(21, 25)]
+    spec = spec_of(algorithm="tpe", scheduler={"name": "hyperband", "maxSteps": 27})
+    assert ask(spec, short + long).decisions[0].parameters["x"] == pytest.approx(0.8, abs=0.2)

@@ -148,3 +148,9 @@ def test_the_outline_is_bounded_by_the_budget():
     spec = scheduled("asha", trials=100).model_copy(update={"parameters": spec_of(real("x", step=0.1)).parameters})
     assert [(rung.step, rung.trials) for rung in outline(spec).brackets[0]] == [(1, 11), (3, 3), (9, 1), (27, 1)]
     assert (outline(spec).size, outline(spec).steps) == (11, 11 * 27)
+
+
+def test_freeze_thaw_promotes_a_rungs_leaders_whatever_the_model_expects():
+    history = [trial(n, "Paused", {1: 1 + n / 100}, 1) for n in range(1, 12)]
+    history.append(trial(12, "Succeeded", {1: 2.0, 27: 0.0}, 27, parameters={"x": 0.9}))
+    assert actions(ask(scheduled("freeze-thaw"), history, slots=2)) == [("resume", 1, 3), ("resume", 2, 3)]

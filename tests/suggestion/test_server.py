@@ -56,7 +56,7 @@ async def test_a_cursor_stands_for_the_history_once(client, registry):
     assert following.answer == ask(spec, history)
     assert (await client.post(SUGGEST_PATH, json=body(cursor=opening.cursor))).status == 410
     assert registry.get_sample_value("kubesweep_suggestion_requests_total", {"code": "410"}) == 1
-    assert registry.get_sample_value("kubesweep_suggestion_cached_trials") == 12
+    assert registry.get_sample_value("kubesweep_suggestion_cached_searches") == 1
 
 
 async def test_another_caller_with_the_same_search_changes_nothing(client):
@@ -114,18 +114,18 @@ def holding(trials):
 
 EVICTIONS = {
     "too many searches": ([0, 0, 0, 0], 0, [False, True, True, True]),
-    "too many trials": ([6, 3, 3], 0, [False, True, True]),
-    "one larger than the cache is kept alone": ([1, 20], 0, [False, True]),
+    "too many trials": ([300, 0, 0], 0, [False, True, True]),
+    "one larger than the cache is kept alone": ([1, 1200], 0, [False, True]),
     "idle for too long": ([1, 1], IDLE_SECONDS, [False, True]),
 }
 
 
 @pytest.mark.parametrize(("sizes", "gap", "kept"), EVICTIONS.values(), ids=EVICTIONS)
 def test_the_cache_drops_its_oldest_searches(sizes, gap, kept):
-    cache = SearchCache(max_searches=3, max_trials=10)
+    cache = SearchCache(max_bytes=3 * 2**20)
     cursors = [cache.keep(holding(size), now=index * gap) for index, size in enumerate(sizes)]
     assert [cache.take(cursor) is not None for cursor in cursors] == kept
-    assert cache.trials == 0
+    assert cache.bytes == 0
 
 
 async def test_the_documented_exchange_is_what_happens(client):

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from kubesweep_api.values import Parameters, Positive
 from kubesweep_suggestion.algorithms.base import Ask, Context
+from kubesweep_suggestion.space.space import Floats
 
 InitialPoints = Annotated[Positive, Field(le=1000)]
 """Trials of a Latin hypercube before a model takes over."""
@@ -19,9 +20,8 @@ _FEWEST_RESULTS = 3
 def is_opening(context: Context, ask: Ask, size: int) -> bool:
     """Trials that are running count toward the opening, and so do a warm start's results."""
     evidence = context.evidence
-    scored = max(map(len, evidence.rankings))
     awaited = sum(number not in evidence.results for number, _ in ask.pending)
-    return len(evidence.results) + awaited < size or scored < min(_FEWEST_RESULTS, size)
+    return len(evidence.results) + awaited < size or evidence.scored < min(_FEWEST_RESULTS, size)
 
 
 def latin_hypercube(context: Context, ask: Ask, size: int) -> Iterator[Parameters]:
@@ -30,7 +30,11 @@ def latin_hypercube(context: Context, ask: Ask, size: int) -> Iterator[Parameter
     rng = np.random.default_rng([context.spec.algorithm.seed, block, size])
     shape = (_DESIGNS if size <= _DESIGNS else 1, size, len(context.space))
     designs = (rng.random(shape).argsort(axis=1) + rng.random(shape)) / size
+    design = designs[_narrowest_gaps(designs).argmax() if len(designs) > 1 else 0]
+    yield context.space.decode(context.space.spread(design[index : index + 1])[0])
+
+
+def _narrowest_gaps(designs: Floats) -> Floats:
     squares = (designs**2).sum(axis=2)
     distances = squares[:, :, None] + squares[:, None] - 2 * designs @ designs.transpose(0, 2, 1)
-    design = designs[(distances + np.diag(np.full(size, np.inf))).min(axis=(1, 2)).argmax()]
-    yield context.space.decode(context.space.spread(design[index : index + 1])[0])
+    return np.asarray((distances + np.diag(np.full(designs.shape[1], np.inf))).min(axis=(1, 2)))

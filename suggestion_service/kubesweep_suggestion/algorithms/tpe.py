@@ -65,7 +65,7 @@ class TreeParzen(Algorithm[Settings]):
     def _split(self) -> tuple[list[Floats], list[Result]]:
         """The best at the highest level that has enough results, as in BOHB; and the latest others, crashes too."""
         evidence = self.evidence
-        enough = min(self.settings.initial_points, max(map(len, evidence.rankings)))
+        enough = min(self.settings.initial_points, evidence.scored)
         level = max(level for level, ranking in enumerate(evidence.rankings) if len(ranking) >= enough)
         count = min(math.ceil(self.settings.gamma * len(evidence.rankings[level])) + 1, _MOST_GOOD)
         good = {result.number: result.row for result in islice(evidence.leaders(level), count)}

@@ -18,9 +18,12 @@ class Asha(Scheduler):
             turn.fill(self.ladder[-1])
 
     def _promote(self, turn: Turn) -> None:
+        self._promote_one_in(self.settings.reduction_factor, turn)
+
+    def _promote_one_in(self, factor: int, turn: Turn) -> None:
         for rung in reversed(range(len(self.ladder) - 1)):
             standings = self.history.standings[rung]
-            places = len(standings) // self.settings.reduction_factor
+            places = len(standings) // factor
             for run in self.history.waiting(rung):
                 if not turn.slots or standings.index(run.entry) >= places:
                     break
@@ -42,12 +45,12 @@ class Asha(Scheduler):
 
     def _stop_losers(self, turn: Turn) -> None:
         for run in self.history.stoppable():
-            if reason := self._reason_to_stop(run):
+            if reason := self._reason_to_stop(run, self.settings.reduction_factor):
                 turn.stop(run, reason)
 
-    def _reason_to_stop(self, run: Run) -> str | None:
+    def _reason_to_stop(self, run: Run, factor: int) -> str | None:
         standings = self.history.standings[run.rung]
-        place, places = standings.index(run.entry) + 1, math.ceil(len(standings) / self.settings.reduction_factor)
+        place, places = standings.index(run.entry) + 1, math.ceil(len(standings) / factor)
         if place <= places:
             return None
         return f"ranked {place} of {len(standings)} at step {self.ladder[run.rung]}, where the best {places} go on"

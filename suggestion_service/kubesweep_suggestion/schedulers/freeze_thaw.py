@@ -10,14 +10,19 @@ from kubesweep_suggestion.schedulers.asha import Asha
 from kubesweep_suggestion.turn import Turn
 
 _FEWEST_TRIALS = 10
+_STRICTNESS = 2
 # What a trial's gain is raised by for each level that it has behind it, as its result is that much nearer and surer.
 _HEAD_START = 0.5
 
 
 class FreezeThaw(Asha):
-    """The trial that is predicted to end best always goes on. Any other must promise more than a new one could."""
+    """A trial goes on if it promises more than a new one could, or is predicted to end best.
+
+    So does one that ASHA at twice the reduction factor would keep: a model that is sure and wrong stops no leader.
+    """
 
     def _promote(self, turn: Turn) -> None:
+        self._promote_one_in(_STRICTNESS * self.settings.reduction_factor, turn)
         while turn.slots:
             run = self._worth_thawing(turn)
             if run is not None:
@@ -39,15 +44,13 @@ class FreezeThaw(Asha):
             return
         # A trial that is nearer its next rung than its last is left to get there.
         due = [run for run in self.history.stoppable() if 2 * run.step < sum(self.ladder[run.rung : run.rung + 2])]
-        margins = self._margins(turn, ()) if due else {}
         for run in due:
-            if margins.get(run.number, 0) < 0:
-                turn.stop(run, f"at step {self.ladder[run.rung]}, its curve promised less than a new trial")
-            elif run.number not in margins and (reason := self._reason_to_stop(run)):
-                turn.stop(run, reason)
+            reason = self._reason_to_stop(run, _STRICTNESS * self.settings.reduction_factor)
+            if reason and self._margins(turn, ()).get(run.number, 0) <= 0:
+                turn.stop(run, f"{reason}, and its curve promised less than a new trial")
 
     def _has_model(self) -> bool:
-        return len(self.context.evidence.rankings[0]) >= _FEWEST_TRIALS
+        return self.context.evidence.scored >= _FEWEST_TRIALS
 
     def _margins(self, turn: Turn, pending: Sequence[Pending]) -> dict[int, float]:
         """By how much each trial that the model knows promises more than the best new configuration."""
