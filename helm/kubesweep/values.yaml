@@ -32,7 +32,7 @@ suggestion:
   nodeSelector: {}
   tolerations: []
 
-# Added to every trial pod. A limit applies only where the pod's own containers have one, as a ResourceQuota demands.
+# Added to every trial pod. Each request and limit applies only if the pod's own containers have it too.
 # For trial pods to be of the Guaranteed class, set the requests equal to the limits.
 sidecar:
   resources:

@@ -239,13 +239,22 @@ def _shared_mount() -> Json:
 
 
 def _our_resources(pod: Json, settings: SidecarSettings) -> Json:
-    """Limited in what the pod's own containers are limited in, which is all that a quota can demand of us too.
+    """Requests and limits only where the pod's own containers have them, which is all that a quota can demand.
 
-    A memory limit is not free: a 1.34 kubelet without memory statistics panics on such a pod's forced deletion.
+    A BestEffort pod thus stays one. That also spares a 1.34 kubelet without cgroups, which panics if a pod with a CPU
+    request or a memory limit is force-deleted while it starts.
     """
-    limited = {name for container in pod["containers"] for name in container.get("resources", {}).get("limits", ())}
-    limits = {name: amount for name, amount in settings.resources.get("limits", {}).items() if name in limited}
-    return settings.resources | {"limits": limits}
+
+    def named(*kinds: str) -> set[str]:
+        return {
+            name for item in pod["containers"] for kind in kinds for name in item.get("resources", {}).get(kind, ())
+        }
+
+    wanted = {"requests": named("requests", "limits"), "limits": named("limits")}
+    return {
+        kind: {name: amount for name, amount in amounts.items() if name in wanted[kind]}
+        for kind, amounts in settings.resources.items()
+    }
 
 
 def _our_container(name: str, command: list[str], pod: Json, settings: SidecarSettings) -> Json:

@@ -28,7 +28,7 @@ def absorb(trial: Trial, attempt: Attempt, report: Report, spec: ExperimentSpec,
             trial = warn(trial, "IgnoresCheckpoint", _IGNORES_CHECKPOINT)
         trial = with_attempt(trial, heard_at=now, from_step=from_step, to_step=progress.curve[-1][0])
     # What a stopped trainer prints on its way out is no result: it may be an evaluation of half a step.
-    if trial.status.phase.ended:
+    if trial.status.phase.ended and trial.status.curve:
         return trial
     trial = with_status(
         trial,
