@@ -73,7 +73,7 @@ def _measure(name: str, trials: int, dimensions: int) -> tuple[float, float, flo
         dict(zip(names, row.tolist(), strict=True)) for row in np.random.default_rng(0).random((trials, dimensions))
     ]
     # Long enough to hold a refit of ours besides the first fit, up to 1,000 trials.
-    count = min(max(trials // 6, 20), 170) if dimensions < 50 else 30
+    count = min(max(trials // 4, 20), 250) if dimensions < 50 else 30
     library, _, sampler = name.partition(" ")
     if library == "Optuna":
         suggest = _optuna(sampler, parameters, history)

@@ -9,14 +9,16 @@ import numpy as np
 from kubesweep_suggestion.evidence import Evidence, Pending, Result
 from kubesweep_suggestion.models.acquisition import Candidates
 from kubesweep_suggestion.models.gaussian_process import Data, Posterior, fit
-from kubesweep_suggestion.models.sample import normalised, select
+from kubesweep_suggestion.models.sample import plain, select, stretched
 from kubesweep_suggestion.models.surrogate import Surrogate
 from kubesweep_suggestion.space.features import Features, elbow_room
 from kubesweep_suggestion.space.space import Floats, Space
 
 _MOST_PENDING = 64
-_GROWTH_BETWEEN_FITS = 1.15
+_GROWTH_BETWEEN_FITS = 1.25
+_SETTLED = 20
 
+Scale = Callable[[Floats], Floats]
 ValueT = TypeVar("ValueT")
 
 
@@ -39,7 +41,8 @@ class Modeller:
         self._most_observations = min(max(20 * len(space), 192), 384)
         times = np.log(evidence.steps) - math.log(evidence.steps[-1])
         self._times = times / (-times[0] or 1)
-        self._loss_settings, self._crash_settings = _Latest[Floats](), _Latest[Floats]()
+        self._loss_settings: dict[Scale, _Latest[Floats]] = {stretched: _Latest(), plain: _Latest()}
+        self._crash_settings = _Latest[Floats]()
         self._outlook = _Latest[tuple[Surrogate, Candidates]]()
 
     def outlook(self, pending: Sequence[Pending], number: int) -> tuple[Surrogate, Candidates]:
@@ -47,21 +50,25 @@ class Modeller:
         pending = pending[-_MOST_PENDING:]
 
         def compute() -> tuple[Surrogate, Candidates]:
-            surrogate = self._surrogate(pending)
+            surrogate = self._surrogate(pending, plain if self._looks_afield(number) else stretched)
             return surrogate, Candidates(self._space, surrogate, np.random.default_rng([self._seed, number, 1]))
 
         return self._outlook.get((self._evidence.version, number, [(n, row.tobytes()) for n, row in pending]), compute)
 
-    def _surrogate(self, pending: Sequence[Pending]) -> Surrogate:
+    def _looks_afield(self, number: int) -> bool:
+        """A search that only ever stretches the losses stays in the first good valley. Curves need the stretching."""
+        return len(self._times) == 1 and len(self._evidence.numbers) >= _SETTLED and number % 2 == 0
+
+    def _surrogate(self, pending: Sequence[Pending], scale: Scale) -> Surrogate:
         evidence = self._evidence
         results = select(evidence, len(evidence.numbers), self._most_observations)
         # The kernel is fitted afresh to the earliest results, at fixed counts, and never continues from the last fit.
         early = select(evidence, _fit_size(len(evidence.numbers)), self._most_observations * 2 // 3)
         rows = {result.number: result.row for result in results} | dict(pending)
-        settings = self._loss_settings.get(_contents(early), lambda: fit(self._loss_data(early, ())))
+        settings = self._loss_settings[scale].get(_contents(early), lambda: fit(self._loss_data(early, (), scale)))
         # A crash says nothing about the loss, but there is no more to learn by going there again.
         crashed = [(result.number, result.row) for result in results if result.crashed]
-        losses = Posterior(self._loss_data(results, [*pending, *crashed]), settings)
+        losses = Posterior(self._loss_data(results, [*pending, *crashed], scale), settings)
         means, deviations = losses.predict_known()
         crashes = None
         if evidence.crashes:
@@ -82,10 +89,11 @@ class Modeller:
             elbow_room=elbow_room(self._space, len(evidence.numbers)),
         )
 
-    def _loss_data(self, results: Sequence[Result], awaited: Sequence[Pending]) -> Data:
+    def _loss_data(self, results: Sequence[Result], awaited: Sequence[Pending], scale: Scale) -> Data:
         rows = {result.number: result.row for result in results} | dict(awaited)
         places = {number: place for place, number in enumerate(rows)}
         seen = [(place, level) for place, result in enumerate(results) for level in result.losses]
+        losses = np.array([loss for result in results for loss in result.losses.values()])
         unseen = [(places[number], len(self._times) - 1) for number, _ in awaited]
         observations = np.array(seen + unseen, dtype=np.intp).reshape(-1, 2)
         return Data(
@@ -95,7 +103,7 @@ class Modeller:
             times=self._times,
             configurations=observations[:, 0],
             levels=observations[:, 1],
-            targets=normalised([loss for result in results for loss in result.losses.values()]),
+            targets=scale(losses) if seen else losses,
         )
 
     def _crash_data(self, results: Sequence[Result]) -> Data:

@@ -1,6 +1,5 @@
 """The part of the evidence that a Gaussian process is given, and the scale on which it sees the losses."""
 
-from collections.abc import Sequence
 from itertools import zip_longest
 
 import numpy as np
@@ -33,21 +32,31 @@ def select(evidence: Evidence, count: int, most: int) -> list[Result]:
     return [chosen[number] for number in sorted(chosen)]
 
 
-def normalised(losses: Sequence[float]) -> Floats:
-    """Losses with mean 0 and deviation 1, and the same order.
+def stretched(losses: Floats) -> Floats:
+    """Losses with mean 0 and deviation 1, in the same order, on a scale that shows the differences among the best.
 
-    A logarithm stretches the differences among the best, which ranks would flatten. Ranks show the small differences
-    on a plateau of trials that have hardly learnt, and tame the trials that blew up. A blend of the two does both.
+    A logarithm keeps their sizes, which ranks would flatten. Ranks show the small differences on a plateau of trials
+    that have hardly learnt, and tame the trials that blew up. A blend of the two does both.
     """
-    values = np.array(losses)
-    finite = values[np.isfinite(values)]
-    if not len(finite):
-        return np.zeros_like(values)
-    gaps = np.minimum(values, finite.max()) / 2 - finite.min() / 2  # Halves cannot overflow.
-    logarithms = np.log(gaps + 0.3 * (np.median(gaps) or gaps.max() or 1))
-    ordered = np.sort(values)
-    ranks = ndtri((ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / (2 * len(values)))
+    gaps = _gaps(losses)
+    logarithms = np.log(gaps + 0.3 * (np.median(gaps) or 1))
+    ordered = np.sort(losses)
+    ranks = ndtri((ordered.searchsorted(losses) + ordered.searchsorted(losses, "right")) / (2 * len(losses)))
     return _standardised(0.6 * _standardised(logarithms) + 0.4 * ranks)
+
+
+def plain(losses: Floats) -> Floats:
+    """The same on their own scale, but for the worst tenth. Here, polishing the best result looks as small as it is."""
+    gaps = _gaps(losses)
+    return _standardised(np.minimum(gaps / (np.quantile(gaps, 0.9) or 1), 1))
+
+
+def _gaps(losses: Floats) -> Floats:
+    """From 0 for the best to 1 for the worst, which is also what NaN counts as."""
+    finite = losses[np.isfinite(losses)] / 2  # Halves cannot overflow.
+    if not len(finite):
+        return np.zeros_like(losses)
+    return np.asarray((np.minimum(losses / 2, finite.max()) - finite.min()) / (np.ptp(finite) or 1))
 
 
 def _standardised(values: Floats) -> Floats:
