@@ -34,7 +34,8 @@ def check_edit(old: ExperimentSpec, new: ExperimentSpec, trials: Sequence[Trial]
     before, after = _fixed_parts(old.to_json(), measured), _fixed_parts(new.to_json(), measured)
     for field, value in before.items():
         if after[field] != value:
-            raise Mistake(("spec", *field.split(".")), f"this differs from what the sweep began with, and {REMEDY}")
+            message = f"this differs from what the sweep in this folder began with, and {REMEDY}, or use another --dir"
+            raise Mistake(("spec", *field.split(".")), message)
 
 
 def _fixed_parts(spec: Json, measured: bool) -> Json:

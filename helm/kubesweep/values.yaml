@@ -40,7 +40,7 @@ sidecar:
     limits: {cpu: 500m, memory: 192Mi}
 
 crds:
-  # Turn off if you apply crds/ yourself, or for a second release in the same cluster.
+  # CRDs that kubectl or another release put there are left to it, upgrades included.
   install: true
 
 admissionPolicy:

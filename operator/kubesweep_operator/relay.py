@@ -26,6 +26,9 @@ class Relay:
         self._collector.poll()
         self._send_if_due()
 
+    def freeze(self) -> None:
+        self._collector.freeze()
+
     def finish(self, record: Exit | None) -> Report:
         self._collector.close(killed=record is not None and (record.code or 0) > 128)
         return self._send(record)

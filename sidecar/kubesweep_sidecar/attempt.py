@@ -37,6 +37,13 @@ class Attempt:
         timeout = self.assignment.timeout_seconds
         return self._start is not None and timeout is not None and time.time() >= self._start.at + timeout
 
+    def stop(self, cause: Cause) -> None:
+        """Call this before the trainer is signalled."""
+        self.stop_cause = cause
+        if self._collector:
+            self._read_output(self._collector)
+            self._collector.freeze()
+
     def advance(self, channel: Channel, *, abandoned: bool) -> bool:
         """Read some of what is new; true if there may be more. If `abandoned`, no launcher will record an exit."""
         # The record before the spool: all output is in the spool by the time the exit is in the record.

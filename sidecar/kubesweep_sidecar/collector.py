@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kubesweep_sidecar.curve import MAX_POINTS, thin
 from kubesweep_sidecar.protocol import Point, Progress, Reading
@@ -64,6 +65,7 @@ class Collector:
         self._results = _Results(reading)
         self._reader = Reader(reading, self._results, restored=restored, within=within)
         self._closed = False
+        self._frozen: Progress | None = None
 
     @property
     def rungs_passed(self) -> int:
@@ -90,6 +92,11 @@ class Collector:
         """Read what is new in `metrics.file` or `metrics.tensorboard`."""
         self._reader.poll()
 
+    def freeze(self) -> None:
+        """The trainer is about to be stopped. What it prints on its way out may be an evaluation of half a step."""
+        self.poll()
+        self._frozen = self.progress()
+
     def close(self, *, killed: bool = False) -> None:
         """The trainer has exited. If a signal `killed` it, its last line may be cut short and is not trusted."""
         self._reader.poll(last=True)
@@ -99,11 +106,11 @@ class Collector:
     def progress(self) -> Progress:
         reading, latest, excerpts = self._reading, self._results.latest, self._reader.excerpts
         holdout = latest.get(reading.holdout or "")
-        return Progress(
+        progress = self._frozen or Progress(
             curve=tuple(self._results.thinned(MAX_POINTS)),
             metrics={name: latest[name] for name in reading.extra if name in latest},
             holdout=holdout,
             warnings=dict(self._reader.steps.warnings),
             near_miss=None if self._results.curve else excerpts.near_miss(holdout),
-            tail=excerpts.tail(holdout) if self._closed else "",
         )
+        return replace(progress, tail=excerpts.tail(holdout)) if self._closed else progress

@@ -80,7 +80,7 @@ class Worker:
 
     def _follow(self, attempt: Attempt, *, launcher_gone: bool) -> None:
         if not attempt.stop_cause and (cause := self._reason_to_stop(attempt, launcher_gone=launcher_gone)):
-            attempt.stop_cause = cause
+            attempt.stop(cause)
             self._save_state()
             self._channel.stop(attempt.name, cause)
         if not attempt.handed_over and not attempt.stop_cause and self._channel.launcher_started():

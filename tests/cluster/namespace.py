@@ -9,6 +9,7 @@ from pathlib import Path
 import urllib3
 from kubernetes import client, config
 
+from kubesweep.manifest import load_manifest
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.trial import Trial
@@ -161,6 +162,11 @@ def resumable(seconds_a_step=0.0):
 
 def resumable_loss(trial, step):
     return trial.spec.parameters["x"] * 1000 + 1000 - step
+
+
+def example(path, **spec):
+    written = load_manifest(ROOT / "examples" / path).to_json()
+    return {key: written[key] for key in ("apiVersion", "kind", "metadata")} | {"spec": written["spec"] | spec}
 
 
 def leader():

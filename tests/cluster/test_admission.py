@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.cluster.namespace import ROOT, SYSTEM
+from tests.docs.manual import blocks
 from tests.manifests import choices, manifest
 
 
@@ -69,3 +70,9 @@ def test_every_example_is_admitted():
 
 def test_fields_explain_themselves():
     assert "orders of magnitude" in SYSTEM.kubectl("explain", "sweep.spec.parameters.scale").stdout
+
+
+def test_the_manuals_network_policy_is_admitted():
+    (policy,) = blocks("yaml", "operating.md")
+
+    assert "created" in SYSTEM.kubectl("apply", "--dry-run=server", "-f", "-", stdin=policy).stdout

@@ -5,20 +5,15 @@ import sys
 
 import pytest
 
-from kubesweep.manifest import load_manifest
 from kubesweep_operator.local.folder import read_folder
-from tests.cluster.namespace import FOREVER, ROOT, get, resumable, resumable_loss, run
+from tests.cluster.namespace import FOREVER, example, get, resumable, resumable_loss, run
+from tests.docs.manual import blocks
 from tests.manifests import choices, manifest
 
 CHECKPOINTS = {"checkpoints": {"claimName": "sweeps"}, "metrics": {"step": "epoch"}}
 INTEGER_X = [{"name": "x", "type": "int", "min": 0, "max": 99}]
 BOWL = "awk 'BEGIN { print \"loss=\" (${params.x} - 0.3) * (${params.x} - 0.3) + ${params.n} }'"
 BOWL_SPACE = [{"name": "x", "type": "float", "min": 1e-3, "max": 1, "scale": "log"}, choices("n", 1, 2, 3)]
-
-
-def example(path, **spec):
-    written = load_manifest(ROOT / "examples" / path).to_json()
-    return {key: written[key] for key in ("apiVersion", "kind", "metadata")} | {"spec": written["spec"] | spec}
 
 
 def test_the_digits_example_tunes_a_real_model_on_gpu_pods(ns):
@@ -148,3 +143,11 @@ def test_finished_pods_are_kept_up_to_a_number_with_the_best_and_the_failed(ns):
     kept = {pod["metadata"]["labels"]["kubesweep.dev/trial"] for pod in ns.pods()}
     assert {trial.name for trial in ns.trials() if trial.spec.parameters["x"] <= 2} <= kept
     assert "finalizers" not in get(f"/apis/kubesweep.dev/v1alpha1/namespaces/{ns.name}/experiments/tune")["metadata"]
+
+
+def test_the_manuals_python_example_submits_and_waits(ns, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    example = "".join(blocks("python", "python.md")).replace("python:3.12-slim", "kubesweep-examples:dev")
+    exec(example.replace('"research"', repr(ns.name)), {})
+
+    assert "loss: 0" in capsys.readouterr().out

@@ -105,6 +105,15 @@ def test_a_step_that_a_resumed_script_repeats_counts_once():
     assert (status.curve, status.warnings) == (tuple(at(10, 20, 30, 40, 50)), {})
 
 
+@pytest.mark.parametrize(("cause", "step"), [("order", 2), ("signal", None)])
+def test_a_stopped_trial_keeps_what_was_printed_before_the_order_and_no_dying_word(cause, step):
+    trial = trials.stop(begun(pending(), PLAIN), TrialReason.STOPPED_BY_USER, "", NOW)
+    record, progress = Exit(code=0, at=0, cause=cause), Progress(curve=tuple(at(1, 2)))
+    report = Report(trial=trial.name, attempt=1, sequence=1, progress=progress, exit=record)
+
+    assert absorb(trial, trial.open_attempt, report, PLAIN, NOW).status.step == step
+
+
 def test_a_checkpoint_whose_score_was_never_heard_is_trained_again():
     interrupted = attempt(pending(steps=3), PRINTED, at(1, 2), reason=TrialReason.INTERRUPTED)
     status = attempt(interrupted, PRINTED, restored=True).status

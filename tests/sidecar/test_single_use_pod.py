@@ -55,7 +55,8 @@ def test_an_order_stops_the_trainer(pod, order):
     pod.operator.await_step(1)
     pod.operator.order(**order)
     message = pod.finish()
-    assert (message.exit.code, message.exit.cause, message.progress.curve[-1]) == (0, "order", (2, 2))
+    assert (message.exit.code, message.exit.cause, message.progress.curve) == (0, "order", ((1, 1),))
+    assert "loss=2" in message.progress.tail
 
 
 def test_a_trainer_that_ignores_sigterm_is_killed_after_its_grace(pod):
@@ -71,7 +72,7 @@ def test_a_script_below_a_shell_may_finish_saving(pod):
     pod.start(f'sh -c "{script}"; true')
     pod.operator.await_step(1)
     pod.operator.order()
-    assert pod.finish().progress.curve == ((1, 1), (2, 2))
+    assert "loss=2" in pod.finish().progress.tail
 
 
 @pytest.mark.parametrize(

@@ -254,6 +254,7 @@ def _our_resources(pod: Json, settings: SidecarSettings) -> Json:
     return {
         kind: {name: amount for name, amount in amounts.items() if name in wanted[kind]}
         for kind, amounts in settings.resources.items()
+        if wanted[kind] & amounts.keys()
     }
 
 

@@ -65,6 +65,7 @@ class LocalWorker:
                     relay.poll()
                 stopped = not work.done()
                 if stopped:
+                    relay.freeze()
                     self._signal(signal.SIGTERM)
                     await asyncio.wait([work], timeout=self._assignment.grace_seconds)
                     self._signal(signal.SIGKILL)

@@ -27,8 +27,8 @@ def absorb(trial: Trial, attempt: Attempt, report: Report, spec: ExperimentSpec,
         if _ignored_checkpoint(trial, attempt, report):
             trial = warn(trial, "IgnoresCheckpoint", _IGNORES_CHECKPOINT)
         trial = with_attempt(trial, heard_at=now, from_step=from_step, to_step=progress.curve[-1][0])
-    # What a stopped trainer prints on its way out is no result: it may be an evaluation of half a step.
-    if trial.status.phase.ended and trial.status.curve:
+    # A worker that follows an order to stop reports what was printed until then. Other late news may be a dying word.
+    if trial.status.phase.ended and (report.exit is None or report.exit.cause == "signal"):
         return trial
     trial = with_status(
         trial,

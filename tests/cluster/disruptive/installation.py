@@ -10,8 +10,8 @@ def helm_upgrade(**values):
     helm_install({"image": image} | values)
 
 
-def helm_install(values):
-    command = "helm", "upgrade", "--install", "kubesweep", "helm/kubesweep", "-n", "kubesweep", "--values", "-"
+def helm_install(values, chart="helm/kubesweep"):
+    command = "helm", "upgrade", "--install", "kubesweep", chart, "-n", "kubesweep", "--values", "-"
     run(*command, stdin=json.dumps(values))
     SYSTEM.kubectl("rollout", "status", "deployment", "--timeout=180s")
     SYSTEM.until(is_whole)

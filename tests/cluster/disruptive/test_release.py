@@ -1,6 +1,7 @@
 """Upgrading, narrowing and removing the Helm release."""
 
 import json
+import shutil
 
 from tests.cluster.disruptive.installation import helm_install
 from tests.cluster.namespace import GATE, ROOT, get, run
@@ -34,14 +35,21 @@ def test_an_upgrade_disturbs_no_trial_and_can_add_an_algorithm_and_limit_the_nam
     assert outside.kubectl("auth", "can-i", "create", "pods", operator, check=False).stdout == "no\n"
 
 
-def test_results_survive_an_uninstall_and_the_next_install_brings_the_crds_up_to_date(ns):
+def test_an_upgrade_changes_the_crds_and_results_survive_an_uninstall(ns, tmp_path):
+    def short_names():
+        return get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/trials.kubesweep.dev")["spec"]["names"][
+            "shortNames"
+        ]
+
     trials = ns.complete(manifest())
     values = json.loads(run("helm", "get", "values", "kubesweep", "-n", "kubesweep", "-o", "json").stdout)
-    run("helm", "uninstall", "kubesweep", "-n", "kubesweep")
-    outdated = json.dumps([{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns"}])
-    run("kubectl", "patch", "crd", "trials.kubesweep.dev", "--type=json", "-p", outdated)
+    other_version = shutil.copytree(ROOT / "helm/kubesweep", tmp_path / "chart")
+    definition = other_version / "files/crds/trials.yaml"
+    definition.write_text(definition.read_text().replace("- sweeptrials", "- othertrials"))
+    helm_install(values, other_version)
+    assert "othertrials" in short_names()
 
+    run("helm", "uninstall", "kubesweep", "-n", "kubesweep")
     assert ns.trials() == trials
     helm_install(values)
-    definition = get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/trials.kubesweep.dev")
-    assert definition["spec"]["versions"][0]["additionalPrinterColumns"]
+    assert "sweeptrials" in short_names()
