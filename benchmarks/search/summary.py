@@ -34,7 +34,7 @@ def _speed_ups(ours: np.ndarray, theirs: np.ndarray, at: int) -> np.ndarray:
 
 def _with_interval(values: np.ndarray, form: str) -> str:
     low, high = np.quantile(values[1:], [0.05, 0.95])
-    return f"{values[0]:{form}} ({low:{form}} to {high:{form}})"
+    return f"{values[0]:{form}}" + (f" ({low:{form}} to {high:{form}})" if high > low * 1.000001 else "")
 
 
 def _label(contest: Contest, name: str) -> str:

@@ -15,7 +15,8 @@ from kubesweep_suggestion.space.features import Features, elbow_room
 from kubesweep_suggestion.space.space import Floats, Space
 
 _MOST_PENDING = 64
-_GROWTH_BETWEEN_FITS = 1.25
+_ALWAYS_FIT_UP_TO = 32
+_GROWTH_BETWEEN_FITS = 1.2
 _SETTLED = 20
 
 Scale = Callable[[Floats], Floats]
@@ -119,7 +120,7 @@ class Modeller:
 
 
 def _fit_size(count: int) -> int:
-    size = 1
+    size = min(count, _ALWAYS_FIT_UP_TO)
     while (larger := math.ceil(size * _GROWTH_BETWEEN_FITS)) <= count:
         size = larger
     return size
