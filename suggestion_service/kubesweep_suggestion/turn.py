@@ -37,6 +37,11 @@ class Turn:
         """Whether the history already holds every trial that there will be."""
         return not self._starts and (self.exhausted or not self.new_trials)
 
+    def is_new(self, configuration: Parameters) -> bool:
+        key = self._context.space.key(configuration)
+        unseen = key not in self._context.history.tried and key not in self._keys
+        return unseen and self._context.space.permits(configuration)
+
     def is_training_to(self, step: int) -> bool:
         """Whether a trial is on its way to this step or an earlier one."""
         active = self._context.history.active.values()
@@ -100,8 +105,3 @@ class Turn:
         self._points = unmatched(self._points, start.parameters)
         self._keys.add(space.key(start.parameters))
         self.decisions.append(start)
-
-    def is_new(self, configuration: Parameters) -> bool:
-        key = self._context.space.key(configuration)
-        unseen = key not in self._context.history.tried and key not in self._keys
-        return unseen and self._context.space.permits(configuration)

@@ -154,3 +154,10 @@ def test_freeze_thaw_promotes_a_rungs_leaders_whatever_the_model_expects():
     history = [trial(n, "Paused", {1: 1 + n / 100}, 1) for n in range(1, 12)]
     history.append(trial(12, "Succeeded", {1: 2.0, 27: 0.0}, 27, parameters={"x": 0.9}))
     assert actions(ask(scheduled("freeze-thaw"), history, slots=2)) == [("resume", 1, 3), ("resume", 2, 3)]
+
+
+def test_the_last_hope_of_a_full_training_is_not_stopped_for_one_that_crashed():
+    history = [trial(1, "Failed", {1: 0.1}), trial(2, "Running", {1: 0.5})]
+    spec = scheduled("asha", checkpoints=False)
+    assert actions(ask(spec, history, slots=0)) == [("stop", 2, None)]
+    assert actions(ask(spec, history, slots=0, new_trials=0)) == []

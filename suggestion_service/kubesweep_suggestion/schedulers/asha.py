@@ -45,13 +45,13 @@ class Asha(Scheduler):
 
     def _stop_losers(self, turn: Turn) -> None:
         for run in self.history.stoppable():
-            if reason := self._reason_to_stop(run, self.settings.reduction_factor):
+            if reason := self._reason_to_stop(turn, run, self.settings.reduction_factor):
                 turn.stop(run, reason)
 
-    def _reason_to_stop(self, run: Run, factor: int) -> str | None:
+    def _reason_to_stop(self, turn: Turn, run: Run, factor: int) -> str | None:
         standings = self.history.standings[run.rung]
         place, places = standings.index(run.entry) + 1, math.ceil(len(standings) / factor)
-        if place <= places:
+        if place <= places or (turn.closed and self._heads_the_field(run.rung, run.number)):
             return None
         return f"ranked {place} of {len(standings)} at step {self.ladder[run.rung]}, where the best {places} go on"
 

@@ -45,7 +45,7 @@ class FreezeThaw(Asha):
         # A trial that is nearer its next rung than its last is left to get there.
         due = [run for run in self.history.stoppable() if 2 * run.step < sum(self.ladder[run.rung : run.rung + 2])]
         for run in due:
-            reason = self._reason_to_stop(run, _STRICTNESS * self.settings.reduction_factor)
+            reason = self._reason_to_stop(turn, run, _STRICTNESS * self.settings.reduction_factor)
             if reason and self._margins(turn, ()).get(run.number, 0) <= 0:
                 turn.stop(run, f"{reason}, and its curve promised less than a new trial")
 
