@@ -78,15 +78,19 @@ def record_of(trial: Trial, objective: Objective) -> TrialRecord:
     )
 
 
-def known_results(trials: Iterable[Trial]) -> tuple[KnownResult, ...]:
-    """What a later sweep can learn from these trials. A fork's score is not its configuration's alone."""
+def known_results(trials: Iterable[Trial], extra: str | None = None) -> tuple[KnownResult, ...]:
+    """What a later sweep can learn from these trials, about their objective or else about that one of `metrics.extra`.
+
+    A fork's score is not its configuration's alone.
+    """
     return tuple(
         KnownResult(
             parameters=trial.spec.parameters,
-            objective=trial.status.objective,
+            objective=score,
             step=None if trial.status.phase is TrialPhase.SUCCEEDED else trial.status.step,
         )
         for trial in trials
         if trial.status.objective is not None
+        and (score := trial.status.metrics.get(extra) if extra else trial.status.objective) is not None
         and not (trial.status.phase.active or trial.spec.confirms or trial.spec.parent)
     )

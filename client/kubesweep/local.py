@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import threading
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -20,7 +20,6 @@ from kubesweep_api.experiment import Experiment
 from kubesweep_api.names import ExperimentReason
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.trial import Trial
-from kubesweep_operator.local.folder import is_run_folder
 from kubesweep_operator.local.run import Observer, run_locally
 
 TRIALS_CSV = "trials.csv"
@@ -51,15 +50,9 @@ def run_in(folder: Path, experiment: Experiment, observer: Observer) -> Sweep:
     """Runs or resumes the sweep until it ends or is interrupted. Raises InputError, and Mistake for the spec."""
     target = FolderTarget(folder)
 
-    def earlier(name: str) -> Sequence[Trial] | None:
-        sibling = target.sibling(name)
-        return sibling.load().trials if is_run_folder(sibling.folder) else None
-
     with folder_errors(), closing(GrowingCsv(folder / TRIALS_CSV, experiment.spec)) as table:
         recorder = _Recorder(table, observer)
-        _run_interruptibly(
-            lambda stop: run_locally(experiment, folder, observer=recorder, earlier=earlier, interrupt=stop)
-        )
+        _run_interruptibly(lambda stop: run_locally(experiment, folder, observer=recorder, interrupt=stop))
     sweep = target.load()
     if sweep.experiment.status.reason is ExperimentReason.INVALID_SPEC:
         raise InputError(sweep.experiment.status.message)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.names import TrialReason
@@ -82,6 +82,12 @@ class Worker:
     gone: bool = False
 
 
+class EarlierSweep(NamedTuple):
+    # The name of its objective.
+    metric: str
+    trials: Sequence[Trial]
+
+
 class Backend(Protocol):
     """The store and the workers of one experiment. Any call may raise `Unavailable`, and is safe to repeat."""
 
@@ -92,8 +98,8 @@ class Backend(Protocol):
 
     async def load_workers(self) -> Sequence[tuple[Worker, Report | None]]: ...
 
-    async def earlier_trials(self, experiment: str) -> Sequence[Trial] | None:
-        """The Trials of another experiment, or None if there is no such experiment."""
+    async def earlier_sweep(self, experiment: str) -> EarlierSweep | None:
+        """None if there is no such experiment."""
 
     async def fetch_trial(self, name: str) -> Trial | None: ...
 

@@ -92,6 +92,8 @@ class Consultant:
             self._ask(0, review=review)
 
     def ask_for_review(self) -> None:
+        """For a search that is over."""
+        self._fetched_ahead = None
         if not self.review_is_current:
             self._ask(0, review=True)
 

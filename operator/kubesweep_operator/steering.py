@@ -6,7 +6,6 @@ from itertools import islice
 from kubesweep_api.base import Mistake
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.names import ExperimentReason, TrialReason
-from kubesweep_api.ranking import known_results
 from kubesweep_api.search import KnownResult
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_operator import slots, trials
@@ -21,10 +20,11 @@ from kubesweep_operator.janitor import Janitor
 from kubesweep_operator.ledger import Save
 from kubesweep_operator.policy import limits, summary
 from kubesweep_operator.policy.confirmation import missing_reruns, with_confirmation
-from kubesweep_operator.policy.limits import Verdict
+from kubesweep_operator.policy.limits import Spending, Verdict
 from kubesweep_operator.publisher import METER_SECONDS
 from kubesweep_operator.render import revision_of
 from kubesweep_operator.tracking import track_attempts
+from kubesweep_operator.warm_start import load_priors
 
 # A last review is worth a short wait, but not a sweep that never ends while the suggestion service is down.
 REVIEW_SECONDS = 10
@@ -64,9 +64,13 @@ class Steering:
         books, spec = self.books, experiment.spec
         self._warnings, self._halt, self._fault = [], None, rejection
         books.experiment, books.ledger.spec, books.revision = experiment, spec, revision_of(spec)
-        priors = await self._load_priors()
+        priors: list[KnownResult] = []
+        try:
+            priors, self._warnings = await load_priors(spec, self._backend, begun=bool(books.ledger.trials))
+        except Mistake as mistake:
+            self._refuse(mistake)
         self._consultant.close()
-        self._consultant = Consultant(books, spec.search(priors), self._suggest, self._wake)
+        self._consultant = Consultant(books, spec.search(tuple(priors)), self._suggest, self._wake)
         self._adopted = experiment
 
     async def steer(
@@ -80,7 +84,8 @@ class Steering:
 
         suspended = interrupted or books.spec.suspend
         status = summary.tick(status, books.ledger.first_start, running=not suspended, now=books.now)
-        self._halt = self._halt or self._check_limits(status)
+        spent = limits.spending(books.ledger, status.clock, books.now)
+        self._halt = self._halt or self._check_limits(spent)
         verdict = self._halt or self._fault
         if self._halt:
             for number in list(books.ledger.unfinished):
@@ -90,7 +95,7 @@ class Steering:
         elif suspended or self._fault:
             slots.withdraw_unstarted(books, allowed=0, why="the sweep starts nothing for now")
         else:
-            verdict = await self._advance()
+            verdict = await self._advance(spent)
 
         await self._bookkeeper.save_due()
         await self._dispatcher.run_attempts()
@@ -105,22 +110,20 @@ class Steering:
             self._wake()
         return self._summarise(status, verdict, finished=finished, interrupted=interrupted)
 
-    def _check_limits(self, status: ExperimentStatus) -> Verdict | None:
+    def _check_limits(self, spent: Spending) -> Verdict | None:
         books = self.books
-        spent = limits.spending(books.ledger, status.clock, books.now)
-        if books.ledger.open or status.clock.running_since:
-            left = limits.time_left(books.spec.budget, spent)
-            books.timers.reached(
-                books.now, min(METER_SECONDS, left[0] - limits.STOPPING_SECONDS + 0.01 if left else 1e9)
-            )
+        # Spending grows with nothing to wake us, so the next look at it is put on the timers.
+        books.timers.reached(books.now, METER_SECONDS)
+        if (left := limits.time_left(books.spec.budget, spent)) and spent.is_growing:
+            books.timers.reached(books.now, max(left[0] - limits.STOPPING_SECONDS, 0) + 0.01)
         verdict = limits.too_many_failures(books.ledger, books.revision)
         return verdict or limits.spent_budget(books.spec.budget, spent)
 
-    async def _advance(self) -> Verdict | None:
+    async def _advance(self, spent: Spending) -> Verdict | None:
         """Starts what should run. Returns a verdict once there is nothing more to run."""
         books, ledger = self.books, self.books.ledger
         slots.withdraw_unstarted(books, allowed=books.spec.parallelism, why="parallelism was lowered")
-        verdict = limits.reached_target(ledger)
+        verdict = limits.reached_target(ledger) or limits.kept_for_confirmation(ledger, spent)
         for number in list(ledger.cut_short & ledger.reruns if verdict else ledger.cut_short):
             if number not in ledger.open:
                 ledger.put(trials.revive(ledger.trials[number]), Save.NOW)
@@ -152,8 +155,7 @@ class Steering:
                     consultant.outage.fail("none of its decisions could be carried out", books.timers)
         except Mistake as mistake:
             self._refuse(mistake)
-        at_work = (ledger.open.keys() | ledger.queued) - ledger.reruns if consultant.has_nothing_to_start else True
-        if at_work:
+        if not consultant.has_nothing_to_start or (ledger.open.keys() | ledger.queued) - ledger.reruns:
             return None
         if leftovers := ledger.unfinished - ledger.reruns:
             for number in leftovers:
@@ -215,16 +217,3 @@ class Steering:
     def _refuse(self, mistake: Mistake) -> None:
         self._fault = Verdict(ExperimentReason.INVALID_SPEC, f"spec.{mistake}")
         self._wake()
-
-    async def _load_priors(self) -> tuple[KnownResult, ...]:
-        priors: list[KnownResult] = []
-        for index, name in enumerate(self.books.spec.warm_start.experiments):
-            earlier = await self._backend.earlier_trials(name)
-            if earlier is not None:
-                priors += known_results(earlier)
-            elif self.books.ledger.trials:
-                self._warnings.append(f"the warm-start experiment {name!r} is gone; the search goes on without it")
-            else:
-                message = f"there is no experiment {name!r} beside this one; correct the name or remove it"
-                self._refuse(Mistake(("warmStart", "experiments", index), message))
-        return tuple(priors)

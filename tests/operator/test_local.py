@@ -20,13 +20,13 @@ GPU = {"resources": {"limits": {"nvidia.com/gpu": 1}}}
 CHECKPOINTS = {"checkpoints": {"claimName": "unused"}, "metrics": {"step": "epoch"}}
 
 
-async def run(sweep, folder, *, earlier=(), on_trial=lambda trial, interrupt: None):
+async def run(sweep, folder, *, on_trial=lambda trial, interrupt: None):
     notices, interrupt = [], asyncio.Event()
     observer = SimpleNamespace(
         notice=notices.append, trial_changed=lambda trial: on_trial(trial, interrupt), status_changed=lambda _: None
     )
     async with asyncio.timeout(120):
-        status = await run_locally(sweep, folder, observer=observer, earlier=lambda _: earlier, interrupt=interrupt)
+        status = await run_locally(sweep, folder, observer=observer, interrupt=interrupt)
     return SimpleNamespace(status=status, trials=read_folder(folder)[1], notices=notices)
 
 
@@ -140,6 +140,18 @@ async def test_a_trial_that_reports_only_the_holdout_has_no_objective(tmp_path):
 
     assert done.trials[0].status.reason == "NoObjective"
     assert "0.123" not in done.status.message
+
+
+@pytest.mark.parametrize(("metric", "warns"), [("loss", False), ("recorded", False), ("other", True)])
+async def test_a_warm_start_takes_only_results_for_its_own_metric(tmp_path, metric, warns):
+    script = "echo loss=1 recorded=2 other=3"
+    await run(experiment(script, metrics={"extra": ["recorded"]}), tmp_path / "earlier")
+    objective = {"metric": metric, "direction": "minimize"}
+    done = await run(
+        experiment(script, objective=objective, warmStart={"experiments": ["earlier"]}), tmp_path / "later"
+    )
+
+    assert any(f"no results for {metric}" in warning for warning in done.status.warnings) is warns
 
 
 async def test_the_nodes_of_a_trial_run_side_by_side(tmp_path):

@@ -1,17 +1,25 @@
 """What takes too long, or too much luck, to show on a real cluster."""
 
 import asyncio
+import math
+from collections import Counter
 
 import pytest
 
 from kubesweep_api.names import TrialPhase
 from kubesweep_operator import consultant
+from kubesweep_operator.backend import EarlierSweep
 from tests.operator.builders import finished
 from tests.simulation import pods
 from tests.simulation.schedules import CHECKPOINTS, REUSE, check, sweep
 from tests.simulation.world import Operator, World
 
 SAFE = {"parameters": [{"name": "x", "type": "float", "min": 0, "max": 0.5}]}
+
+
+@pytest.fixture(autouse=True)
+def whatever_this_machines_speed(monkeypatch):
+    monkeypatch.setattr(consultant, "SLOW_SECONDS", math.inf)
 
 
 def calm(experiment):
@@ -25,10 +33,10 @@ async def never(*_):
 async def test_a_warm_start_uses_no_budget_and_two_gpu_hours_last_four_gpus_half_an_hour(monkeypatch):
     earlier = [finished(number, [(1, 1.0)], parameters={"x": number / 45}) for number in range(1, 31)]
 
-    async def earlier_trials(self, name):
-        return earlier
+    async def earlier_sweep(self, name):
+        return EarlierSweep("loss", earlier)
 
-    monkeypatch.setattr(Operator, "earlier_trials", earlier_trials, raising=False)
+    monkeypatch.setattr(Operator, "earlier_sweep", earlier_sweep, raising=False)
     monkeypatch.setattr(pods, "STEP_SECONDS", 170)
     spec = {"warmStart": {"experiments": ["earlier"]}, "budget": {"gpuHours": 2}, "algorithm": {"name": "bayesian"}}
     world = calm(sweep(parallelism=4, **SAFE, **spec))
@@ -52,6 +60,17 @@ async def test_raising_a_spent_budget_finishes_the_trials_that_it_cut_short():
     check(world)
     assert world.experiment.status.best.step == 9
     assert world.experiment.status.gpu_hours_saved > 0
+
+
+@pytest.mark.parametrize("budget", [{"steps": 90}, {"gpuHours": 120 / 3600}, {"duration": "60s"}], ids=str)
+async def test_the_search_leaves_confirm_its_share_of_the_budget(budget):
+    world = calm(sweep(budget=budget, parallelism=2, confirm={"top": 2, "seeds": 3}, **SAFE))
+    await world.run()
+
+    outcomes = Counter((bool(trial.spec.confirms), trial.status.phase) for trial in world.trials.values())
+    assert outcomes[True, TrialPhase.SUCCEEDED] == 6
+    assert outcomes[False, TrialPhase.SUCCEEDED] > 18
+    assert world.experiment.status.reason == "BudgetSpent"
 
 
 async def test_suspension_lets_trials_without_checkpoints_finish_and_stops_the_clock():
@@ -88,7 +107,6 @@ async def test_a_reused_workers_whole_life_is_spending():
 
 async def test_a_slow_search_holds_up_neither_its_own_results_nor_another_sweep(monkeypatch):
     monkeypatch.setattr(consultant, "PATIENCE_SECONDS", 0)
-    monkeypatch.setattr(consultant, "SLOW_SECONDS", 3600)
     slow, other = calm(sweep(parallelism=2, **SAFE)), calm(sweep(**SAFE))
     await slow.run(until=lambda: slow.time > 2)
 

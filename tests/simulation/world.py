@@ -86,7 +86,9 @@ class World:
             operator.due = TIME_LIMIT if due is None else (due - EPOCH).total_seconds() + 1e-5
         except (Unavailable, Killed):
             operator.not_before = operator.due = self.time + 0.1
-        await asyncio.sleep(0)
+        # Tasks that the pass began, and their callbacks, take no virtual time.
+        for _ in range(3):
+            await asyncio.sleep(0)
         if operator.dead:
             operator.reconciler.close()
             self.operator = None

@@ -74,7 +74,7 @@ def worst_case(spec: ExperimentSpec, outline: Outline) -> Iterator[str]:
     search, confirmation = (outline.steps, reruns * full) if full else (outline.trials, reruns)
     yield f"{added}: {1 + confirmation / search:.3g} times the cost of the search alone" if search else added
     if spec.budget.steps or spec.budget.duration or spec.budget.gpu_hours:
-        yield "confirm gets only the steps and time that the search leaves of the budget"
+        yield "the search ends early enough to leave confirm its share of the budget, up to half"
 
 
 def _reruns(spec: ExperimentSpec, outline: Outline) -> int:

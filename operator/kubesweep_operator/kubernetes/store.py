@@ -11,7 +11,7 @@ from kubesweep_api.meta import Metadata
 from kubesweep_api.names import API_VERSION, EXPERIMENT_UID_LABEL
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.trial import Trial
-from kubesweep_operator.backend import Blocked, Conflict, Crowded, Unavailable
+from kubesweep_operator.backend import Blocked, Conflict, Crowded, EarlierSweep, Unavailable
 from kubesweep_operator.kubernetes.api import Api, Refused, path_of
 from kubesweep_operator.kubernetes.pods import owned_by
 from kubesweep_operator.reconciler import utc_now
@@ -41,13 +41,14 @@ class KubernetesStore:
     async def load_trials(self) -> Sequence[Trial]:
         return await self._list_trials(self._selector)
 
-    async def earlier_trials(self, experiment: str) -> Sequence[Trial] | None:
+    async def earlier_sweep(self, experiment: str) -> EarlierSweep | None:
         # A name is one path segment in this namespace, or it is no name.
         is_name = experiment.replace("-", "").isalnum()
         earlier = await self._api.get(path_of("experiments", self._namespace, experiment)) if is_name else None
         if earlier is None or earlier["metadata"]["uid"] == self._experiment.metadata.uid:
             return None
-        return await self._list_trials(f"{EXPERIMENT_UID_LABEL}={earlier['metadata']['uid']}")
+        trials = await self._list_trials(f"{EXPERIMENT_UID_LABEL}={earlier['metadata']['uid']}")
+        return EarlierSweep(earlier["spec"]["objective"]["metric"], trials)
 
     async def fetch_trial(self, name: str) -> Trial | None:
         async with self._turn:

@@ -36,6 +36,8 @@ class ExperimentSeries(Collector):
 
     def __init__(self, experiments: Callable[[], Iterable[Experiment]]) -> None:
         self._experiments = experiments
+        # A running trial's estimate is corrected when it ends, and Prometheus would take any fall for a reset.
+        self._gpu_hours: dict[str | None, float] = {}
 
     def collect(self) -> Iterator[Metric]:
         key = ["namespace", "experiment"]
@@ -46,6 +48,7 @@ class ExperimentSeries(Collector):
         lost = CounterMetricFamily("kubesweep_gpu_lost_seconds", "GPU time lost to interruptions.", labels=key)
         saved = GaugeMetricFamily("kubesweep_gpu_saved_seconds", "GPU time saved by stopping early.", labels=key)
         spent = GaugeMetricFamily("kubesweep_budget_spent_ratio", "The share of a budget.", labels=[*key, "budget"])
+        before, self._gpu_hours = self._gpu_hours, {}
         for experiment in self._experiments():
             name, status = [experiment.metadata.namespace or "", experiment.name], experiment.status
             for sweep_phase in ExperimentPhase:
@@ -54,7 +57,9 @@ class ExperimentSeries(Collector):
                 trials.add_metric([*name, trial_phase], getattr(status.trials, trial_phase.lower()))
             if status.best:
                 best.add_metric(name, status.best.objective)
-            used.add_metric(name, status.gpu_hours * 3600)
+            uid = experiment.metadata.uid
+            self._gpu_hours[uid] = max(status.gpu_hours, before.get(uid, 0))
+            used.add_metric(name, self._gpu_hours[uid] * 3600)
             lost.add_metric(name, status.gpu_hours_lost * 3600)
             saved.add_metric(name, status.gpu_hours_saved * 3600)
             for budget, ratio in _shares_spent(experiment):

@@ -11,9 +11,9 @@ from functools import partial
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.trial import Trial
-from kubesweep_operator.backend import Conflict, Ending, Layout, Worker
+from kubesweep_operator.backend import Conflict, EarlierSweep, Ending, Layout, Worker
 from kubesweep_operator.local.command import Command, command_of
-from kubesweep_operator.local.folder import Store, log_path, stop_requests
+from kubesweep_operator.local.folder import Store, is_run_folder, log_path, read_folder, stop_requests
 from kubesweep_operator.local.gpus import GpuPool
 from kubesweep_operator.local.reaper import Reaper
 from kubesweep_operator.local.worker import LocalWorker
@@ -21,8 +21,6 @@ from kubesweep_operator.reconciler import Reconciler, utc_now
 from kubesweep_operator.render import add_environment, render_template
 from kubesweep_operator.rendezvous import join_group
 from kubesweep_sidecar.protocol import Assignment, Order, Report
-
-EarlierTrials = Callable[[str], Sequence[Trial] | None]
 
 
 class LocalBackend:
@@ -35,7 +33,6 @@ class LocalBackend:
         gpus: GpuPool,
         reaper: Reaper,
         tasks: asyncio.TaskGroup,
-        earlier: EarlierTrials,
         on_trial: Callable[[Trial], None],
     ) -> None:
         folder = store.folder.resolve()
@@ -49,7 +46,6 @@ class LocalBackend:
         self._gpus = gpus
         self._reaper = reaper
         self._tasks = tasks
-        self._earlier = earlier
         self._on_trial = on_trial
         self._running: dict[str, tuple[LocalWorker, asyncio.Task[None]]] = {}
         self._stopped_by_user: set[str] = set()
@@ -69,8 +65,13 @@ class LocalBackend:
         """No process outlives the run that started it."""
         return ()
 
-    async def earlier_trials(self, experiment: str) -> Sequence[Trial] | None:
-        return self._earlier(experiment)
+    async def earlier_sweep(self, experiment: str) -> EarlierSweep | None:
+        """The run folder of that name beside this one."""
+        own = self._store.folder.resolve()
+        if (folder := (own.parent / experiment).resolve()) == own or not is_run_folder(folder):
+            return None
+        earlier, trials = read_folder(folder)
+        return EarlierSweep(earlier.spec.objective.metric, trials)
 
     async def fetch_trial(self, name: str) -> Trial | None:
         return self._store.trial(name)

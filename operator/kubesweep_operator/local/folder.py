@@ -1,6 +1,7 @@
 """A run folder: one local sweep's database, logs and checkpoints."""
 
 import fcntl
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -125,6 +126,9 @@ class Store:
         self._connection.execute("REPLACE INTO trials VALUES (?, ?, ?)", row)
 
     def delete_trials(self) -> None:
+        for leftovers in ("checkpoints", "trials", "logs"):
+            shutil.rmtree(self.folder / leftovers, ignore_errors=True)
+        (self.folder / "logs").mkdir(exist_ok=True)
         self._connection.execute("DELETE FROM trials")
 
 

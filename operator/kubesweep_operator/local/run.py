@@ -1,7 +1,6 @@
 """Runs a sweep on this machine."""
 
 import asyncio
-import shutil
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -18,7 +17,7 @@ from kubesweep_api.names import ExperimentPhase
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.template import gpus_of
 from kubesweep_api.trial import Trial
-from kubesweep_operator.local.backend import EarlierTrials, LocalBackend
+from kubesweep_operator.local.backend import LocalBackend
 from kubesweep_operator.local.command import differences_from_a_pod
 from kubesweep_operator.local.folder import FolderError, Store, open_store, without_downtime
 from kubesweep_operator.local.gpus import GpuPool, find_gpus
@@ -39,7 +38,7 @@ class Observer(Protocol):
 
 
 async def run_locally(
-    experiment: Experiment, folder: Path, *, observer: Observer, earlier: EarlierTrials, interrupt: asyncio.Event
+    experiment: Experiment, folder: Path, *, observer: Observer, interrupt: asyncio.Event
 ) -> ExperimentStatus:
     """Runs the sweep, or what is left of it, until it ends or `interrupt` is set.
 
@@ -55,9 +54,7 @@ async def run_locally(
             observer.notice(notice)
         try:
             async with asyncio.TaskGroup() as tasks:
-                backend = LocalBackend(
-                    store, gpus=gpus, reaper=reaper, tasks=tasks, earlier=earlier, on_trial=observer.trial_changed
-                )
+                backend = LocalBackend(store, gpus=gpus, reaper=reaper, tasks=tasks, on_trial=observer.trial_changed)
                 backend.reconciler = Reconciler(experiment, backend, InProcessSuggestions())
                 _launch(backend, observer, interrupt, tasks)
         except ExceptionGroup as group:
@@ -109,8 +106,6 @@ def _take_over(store: Store, experiment: Experiment, observer: Observer) -> Expe
     # The script is not part of the manifest, so running again may well mean that it has been mended.
     if stored is not None and stored.status.phase is ExperimentPhase.FAILED and stored.status.best is None:
         observer.notice("The last run here failed without a result; starting again.")
-        for leftovers in ("checkpoints", "trials"):
-            shutil.rmtree(store.folder / leftovers, ignore_errors=True)
         store.delete_trials()
         stored, trials = None, []
     if stored is None:

@@ -1,6 +1,7 @@
 """What a sweep has spent, and whether that or its failures end it."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from kubesweep_api.names import ExperimentReason, TrialPhase
@@ -9,10 +10,11 @@ from kubesweep_api.status import Clock
 from kubesweep_api.template import gpus_of
 from kubesweep_api.values import as_text, seconds
 from kubesweep_operator.ledger import Ledger
-from kubesweep_operator.policy.outcomes import gpu_seconds, steps_trained
+from kubesweep_operator.policy.outcomes import NOT_ITS_FAULT, gpu_seconds, steps_trained
 
 # Trials are told to stop this long before a budget runs out, which is about what stopping takes.
 STOPPING_SECONDS = 0.5
+RESERVE_MARGIN = 1.25
 FAILURES_FROM_THE_START = 5
 FAILURES_IN_A_ROW = 20
 
@@ -30,6 +32,7 @@ class Spending:
     seconds: float
     # GPUs held now or soon: how fast `gpu_seconds` may grow.
     gpus: float
+    is_growing: bool
 
 
 def elapsed(clock: Clock, now: datetime) -> float:
@@ -43,6 +46,7 @@ def spending(ledger: Ledger, clock: Clock, now: datetime) -> Spending:
         steps=ledger.steps + sum(map(steps_trained, attempts)),
         seconds=elapsed(clock, now),
         gpus=sum(attempt.gpus for attempt in attempts) or gpus_of(ledger.spec.template["spec"]),
+        is_growing=bool(attempts or clock.running_since),
     )
 
 
@@ -63,6 +67,29 @@ def spent_budget(budget: Budget, spent: Spending) -> Verdict | None:
     if (left := time_left(budget, spent)) and left[0] <= STOPPING_SECONDS:
         return Verdict(ExperimentReason.BUDGET_SPENT, f"{left[1]} is spent")
     return None
+
+
+def kept_for_confirmation(ledger: Ledger, spent: Spending) -> Verdict | None:
+    """Ends the search while the budget still covers `confirm`, at the leader's cost, but keeps at most half of it."""
+    spec, best = ledger.spec, next(ledger.leaders(), None)
+    if spec.confirm is None or best is None or best.status.phase is not TrialPhase.SUCCEEDED:
+        return None
+    reruns, usage = spec.confirm.top * spec.confirm.seeds, best.status.usage
+    runs = (attempt for attempt in best.status.attempts if attempt.reason not in NOT_ITS_FAULT)
+    run_seconds = sum((run.finished_at - run.created_at).total_seconds() for run in runs if run.finished_at)
+    rounds = math.ceil(reruns / spec.parallelism)
+
+    def with_reserve(used: float, needed: float) -> float:
+        return used + min(used, RESERVE_MARGIN * needed)
+
+    foreseen = replace(
+        spent,
+        steps=with_reserve(spent.steps, reruns * (spec.scheduler.max_steps or best.status.step or 0)),
+        gpu_seconds=with_reserve(spent.gpu_seconds, reruns * (usage.gpu_seconds - usage.lost_gpu_seconds)),
+        seconds=with_reserve(spent.seconds, rounds * run_seconds),
+    )
+    verdict = spent_budget(spec.budget, foreseen)
+    return verdict and replace(verdict, message=f"{verdict.message}, but for what was kept for confirm")
 
 
 def reached_target(ledger: Ledger) -> Verdict | None:
