@@ -1,5 +1,7 @@
 """Trials of several pods."""
 
+import pytest
+
 from tests.cluster.namespace import FOREVER, GATE
 from tests.manifests import choices, manifest
 
@@ -35,3 +37,19 @@ def test_one_nodes_deletion_runs_the_trial_again(ns):
 
     ns.until(lambda: [attempt.reason for attempt in ns.trials()[0].status.attempts] == ["Interrupted", None])
     ns.until(lambda: [pod["metadata"]["name"][:8] for pod in ns.live_pods()] == ["tune-1-2"] * 2)
+
+
+@pytest.mark.testbed
+def test_a_half_placed_trial_holds_up_its_sweeps_next_and_then_gives_its_node_back(ns):
+    apart = {
+        "labelSelector": {"matchLabels": {"kubesweep.dev/experiment": "tune"}},
+        "topologyKey": "kubernetes.io/hostname",
+    }
+    pod = {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}}
+    ns.apply(manifest(f"trap exit TERM; {FOREVER}", pod=pod, parameters=[choices("x", 1, 2)], parallelism=2, **TWO))
+
+    ns.says("waiting for a node")
+    first_pods = {pod["metadata"]["name"] for pod in ns.pods()}
+    assert len(first_pods) == 2
+    ns.until(lambda: not first_pods & {pod["metadata"]["name"] for pod in ns.live_pods()})
+    assert (ns.trials()[0].status.attempts[0].reason, ns.status().trials.failed) == ("NotStarted", 0)

@@ -119,7 +119,9 @@ class KubernetesBackend(KubernetesStore):
         return replace(report, progress=replace(progress, tail=report.progress.tail))
 
     async def end_worker(self, worker: Worker) -> None:
-        await together(self._end_pod(pod) for pod in self.groups.pods_of(worker.name) if pod.view.alive)
+        await together(
+            self._end_pod(pod) for pod in self.groups.pods_of(worker.name) if pod.is_busy and not pod.view.gone
+        )
 
     async def delete_worker(self, worker: Worker) -> None:
         await together(self._delete_pod(pod.name, pod.view.uid) for pod in self.groups.pods_of(worker.name))

@@ -26,6 +26,8 @@ class PodState:
     trainer: str
     created_at: datetime
     has_node: bool
+    # Its phase lags its containers, and a deadline set in between would mark a clean end as Failed.
+    is_busy: bool
     last_report: Report | None
 
 
@@ -42,10 +44,10 @@ def read_pod(pod: Json, now: datetime) -> PodState | None:
     if metadata["name"] != pods.pod_name(worker, rank):
         return None
     states = {item["name"]: item.get("state", {}) for item in status.get("containerStatuses", ())}
-    containers = {container["name"] for container in pod["spec"]["containers"]}
+    busy = {item["name"] for item in pod["spec"]["containers"] if "terminated" not in states.get(item["name"], {})}
     trainer, sidecar_end = states.get(trainer_name, {}), states.get(pods.SIDECAR, {}).get("terminated")
     alive = status.get("phase") not in ("Succeeded", "Failed")
-    listening = alive and pods.SIDECAR in containers and sidecar_end is None
+    listening = alive and pods.SIDECAR in busy
     started_at = _started_at(trainer)
     ending = _ending(pod, trainer.get("terminated"), now)
     if ending is None and trial is None and sidecar_end and started_at:
@@ -63,7 +65,7 @@ def read_pod(pod: Json, now: datetime) -> PodState | None:
         settled=not (ending and listening and started_at),
         takes_orders=listening,
         alive=alive,
-        has_companions=bool(containers - {trainer_name, pods.SIDECAR}),
+        has_companions=bool(busy - {trainer_name, pods.SIDECAR}),
         leaves_at=_time(metadata.get("deletionTimestamp")),
     )
     last_report = parse_termination_message(sidecar_end.get("message")) if sidecar_end else None
@@ -74,6 +76,7 @@ def read_pod(pod: Json, now: datetime) -> PodState | None:
         nodes=nodes,
         trainer=trainer_name,
         created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
+        is_busy=alive and bool(busy),
         has_node="nodeName" in pod["spec"],
         last_report=last_report if last_report and is_sound(last_report) else None,
     )
