@@ -72,7 +72,8 @@ def bare_pods(stage: Stage) -> list[float]:
 def jobs_with_a_polling_sidecar(stage: Stage) -> list[float]:
     """Katib's shape without its controllers: the next Job is made as soon as the last is Complete."""
     pod = stage.pod(ONE_SECOND)
-    poll = ["bash", "-c", "until [ -e /stamps/$HOSTNAME ]; do sleep 1; done"]
+    # Out of step with the trainer, whose one second would otherwise always end just before a poll.
+    poll = ["bash", "-c", "sleep 0.$((RANDOM % 10)); until [ -e /stamps/$HOSTNAME ]; do sleep 1; done"]
     pod["containers"].append(pod["containers"][0] | {"name": "collect", "command": poll, "resources": {}})
     for index in range(TRIALS):
         stage.apply(

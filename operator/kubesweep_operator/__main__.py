@@ -1,6 +1,7 @@
 """The operator process."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -35,6 +36,8 @@ async def operate(settings: Settings) -> int:
         config.load_incluster_config(configuration)
     # Each experiment limits its own requests. A shared limit would let followed logs starve the Lease.
     configuration.connection_pool_maxsize = 0
+    # The API server is inside the cluster, and looking for a proxy would take two thread hops for each request.
+    configuration.client_session_kwargs = {"trust_env": False}
     address = os.environ.get("POD_IP", "127.0.0.1")
 
     async with AsyncExitStack() as stack:
@@ -99,6 +102,8 @@ def main() -> None:
     logging.basicConfig(level=settings.log_level, handlers=[handler])
     # kopf logs a line for every event that it hands us.
     logging.getLogger("kopf").setLevel(logging.WARNING)
+    # A full collection visits every Trial, so at the default rate a trial's cost would grow with their number.
+    gc.set_threshold(50_000, 20, 20)
     # Nothing is kept in this process that its successor cannot work out, and kopf would take 5 s to wind down.
     os._exit(asyncio.new_event_loop().run_until_complete(operate(settings)))
 

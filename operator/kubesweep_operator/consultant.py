@@ -16,6 +16,8 @@ PATIENCE_SECONDS = 0.25
 # A service that takes longer than this is asked for the next trial ahead of time. A quicker one is asked when a slot
 # is free, which costs next to nothing and lets it see the result that freed the slot.
 SLOW_SECONDS = 0.05
+# More free slots are filled over several passes, so that the first pods do not wait for the last Trials.
+LARGEST_BATCH = 32
 UNLIMITED_TRIALS = 100_000
 FIRST_REVIEW_AT = 20
 
@@ -75,7 +77,7 @@ class Consultant:
     def ask_for_work(self) -> None:
         """Starts a request, unless the last answer still stands."""
         books, ledger = self._books, self._books.ledger
-        slots = books.free_slots
+        slots = min(books.free_slots, LARGEST_BATCH)
         if self.has_nothing_to_start or self._spare():
             return
         # Reviews come at doubling sizes, so that all of them together cost about as much as the last.

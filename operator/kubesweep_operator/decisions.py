@@ -6,6 +6,7 @@ from kubesweep_api.trial import Trial
 from kubesweep_operator import trials
 from kubesweep_operator.bookkeeper import Bookkeeper
 from kubesweep_operator.books import Books
+from kubesweep_operator.dispatch import together
 from kubesweep_operator.ledger import Save
 
 
@@ -20,11 +21,10 @@ async def carry_out(books: Books, bookkeeper: Bookkeeper, question: Question, an
         elif isinstance(decision, Resume) and trial and trial.status.phase is TrialPhase.PAUSED:
             ledger.put(trials.resume(trial, decision.steps), Save.NOW)
     starts = [decision for decision in answer.decisions if isinstance(decision, Start)]
-    for number, start in enumerate(starts[: min(question.slots, question.new_trials)], question.next_number):
-        # A trial that has turned up since the question was asked may be this very configuration.
-        trial = _trial_for(books, number, start) if number == ledger.next_number else None
-        if trial is None or not await bookkeeper.create(trial):
-            break
+    # A trial that has turned up since the question was asked may be one of these very configurations.
+    if question.next_number == ledger.next_number:
+        numbered = enumerate(starts[: min(question.slots, question.new_trials)], question.next_number)
+        await together(map(bookkeeper.create, filter(None, (_trial_for(books, *pair) for pair in numbered))))
     return before != (ledger.turning_points, ledger.next_number)
 
 

@@ -26,10 +26,10 @@ _IDLE = Order(id="idle")
 _QUIT = Order(id="quit", quit=True)
 
 
-async def together(calls: Iterable[Awaitable[None]]) -> None:
+async def together(calls: Iterable[Awaitable[object]]) -> None:
     """Lets every call finish before it raises the first error, so that none is left running behind a pass."""
     for outcome in await asyncio.gather(*calls, return_exceptions=True):
-        if outcome is not None:
+        if isinstance(outcome, BaseException):
             raise outcome
 
 

@@ -10,6 +10,13 @@ from kubesweep_api.names import EXPERIMENT_UID_LABEL, GROUP, VERSION
 from kubesweep_operator.kubernetes.controller import Controller
 
 
+class _NoDiffs(kopf.AnnotationsDiffBaseStorage):
+    """kopf copies each object twice for its change handlers, though we have none. That is half of an event's cost."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+
 async def start_watching(controller: Controller, namespaces: tuple[str, ...]) -> Collection[asyncio.Task[Any]]:
     """Returns kopf's tasks, none of which should ever end. It takes over SIGINT and SIGTERM."""
     registry = kopf.OperatorRegistry()
@@ -23,6 +30,7 @@ async def start_watching(controller: Controller, namespaces: tuple[str, ...]) ->
         return kopf.login_with_service_account(**context) or kopf.login_with_kubeconfig(**context)
 
     settings = kopf.OperatorSettings()
+    settings.persistence.diffbase_storage = _NoDiffs()
     settings.posting.enabled = False
     settings.scanning.disabled = True
     settings.watching.chunk_size = 500
