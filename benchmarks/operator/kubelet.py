@@ -6,7 +6,6 @@ import time
 from collections.abc import AsyncIterator
 
 import aiohttp
-import orjson
 
 from kubesweep_api.base import Json
 from kubesweep_api.names import TRIAL_LABEL
@@ -20,12 +19,9 @@ from kubesweep_sidecar.wire import encode
 async def new_pods(api: Api, namespace: str) -> AsyncIterator[Json]:
     """A watch that the server ends is begun again, and then starts with the pods that are still waiting."""
     while True:
-        pending = b""
-        async for chunk in api.stream(path_of("pods", namespace), watch=True, fieldSelector="status.phase=Pending"):
-            *lines, pending = (pending + chunk).split(b"\n")
-            for event in map(orjson.loads, lines):
-                if event["type"] == "ADDED":
-                    yield event["object"]
+        async for event in api.events(path_of("pods", namespace), fieldSelector="status.phase=Pending"):
+            if event["type"] == "ADDED":
+                yield event["object"]
 
 
 def last_report(pod: Json) -> Report:

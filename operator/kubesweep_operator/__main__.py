@@ -58,9 +58,8 @@ async def operate(settings: Settings) -> int:
             await runner.setup()
             stack.push_async_callback(runner.cleanup)
             await web.TCPSite(runner, port=port, backlog=1024).start()
-        # kopf looks for the CRDs only once, so it is better to fail here, and be restarted, than to watch nothing.
-        for plural in ("experiments", "trials"):
-            await api.request("GET", path_of(plural, next(iter(settings.namespaces), None)), limit=1)
+        # kopf looks for the CRD only once, so it is better to fail here, and be restarted, than to watch nothing.
+        await api.request("GET", path_of("experiments", next(iter(settings.namespaces), None)), limit=1)
         return await _lead_in_turn(lease, controller, settings)
 
 

@@ -92,7 +92,7 @@ class Reconciler:
             return
         known = self._steering.books.ledger.trials.get(number) if self._steering else None
         # Nearly all sightings are echoes of our own writes.
-        if stop != (known.spec.stop if known else None):
+        if self._steering is None or stop != (known.spec.stop if known else None):
             self._sightings[number] = stop
             self.woken.set()
 

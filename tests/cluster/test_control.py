@@ -87,6 +87,16 @@ def test_suspending_frees_the_pods_and_resuming_goes_on_from_the_checkpoint(ns, 
     assert (ns.succeeded()[0].status.step, ns.status().steps) == (4, 4)
 
 
+def test_deleting_a_trial_removes_its_pod_and_its_result(ns):
+    ns.apply(manifest(f"trap exit TERM; echo loss=${{params.x}}; {GATE}"))
+    (deleted,) = ns.running(step=1)
+    ns.kubectl("delete", "sweeptrial", deleted.name)
+
+    ns.until(lambda: deleted.status.attempts[0].worker not in [pod["metadata"]["name"] for pod in ns.pods()])
+    ns.release(*ns.running(step=1))
+    assert len(ns.succeeded()) == 1
+
+
 def test_one_trial_is_stopped_on_request_and_gets_the_signal(ns):
     ns.apply(manifest(f"trap 'echo goodbye; exit' TERM; echo loss=2; {FOREVER}"))
     ns.running(step=1)

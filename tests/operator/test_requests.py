@@ -16,8 +16,12 @@ from kubesweep_operator.kubernetes.callers import RateLimit
 from kubesweep_operator.kubernetes.pods import preview_pod
 from kubesweep_operator.kubernetes.settings import Settings
 from kubesweep_operator.kubernetes.store import KubernetesStore
+from kubesweep_operator.kubernetes.trial_watch import TrialWatch
 from tests.manifests import experiment
 from tests.operator.builders import NOW, pending
+
+
+VERSION = {"resourceVersion": "1"}
 
 
 @pytest.fixture
@@ -79,7 +83,7 @@ async def until(condition):
 async def test_deletions_that_the_watch_missed_are_found(server, monkeypatch):
     monkeypatch.setattr(controllers, "AUDIT_SECONDS", 0.01)
     present = {"experiments": [{"metadata": {"uid": "1234"}}]}
-    server.answers["GET"] = lambda path: (200, {"items": present.get(path.rpartition("/")[2]), "metadata": {}})
+    server.answers["GET"] = lambda path: (200, {"items": present.get(path.rpartition("/")[2], []), "metadata": VERSION})
     server.answers |= dict.fromkeys(("POST", "PATCH", "DELETE"), (200, {}))
     controller = controllers.Controller(
         server.api, None, Settings(suggestion_url="", lease_name="", lease_namespace="")
@@ -97,6 +101,21 @@ async def test_deletions_that_the_watch_missed_are_found(server, monkeypatch):
     present.clear()
     await until(lambda: not list(controller.experiments()))
     audit.cancel()
+
+
+async def test_an_expired_trial_watch_lists_again_and_tells_what_it_missed(server):
+    def listing(*specs):
+        return 200, {"items": [{"spec": spec} for spec in specs], "metadata": VERSION}
+
+    expired = 410, {"reason": "Expired"}
+    replies = iter([listing({"number": 1}, {"number": 2}), expired, listing({"number": 1, "stop": True})])
+    server.answers["GET"] = lambda _: next(replies, (500, {}))
+    watch, seen = TrialWatch(server.api, "/trials", ""), {}
+    assert len([item async for item in watch.items()]) == 2
+
+    following = asyncio.create_task(watch.follow(lambda number, stop: seen.update({number: stop})))
+    await until(lambda: seen == {1: True, 2: None})
+    following.cancel()
 
 
 async def test_a_lease_is_taken_only_after_standing_still_and_given_up_before_then(server, monkeypatch):

@@ -76,16 +76,31 @@ class Api:
         kind = JSON_PATCH if isinstance(patch, list) else MERGE_PATCH
         return await self.request("PATCH", path, patch, headers={"Content-Type": kind})
 
-    async def items(self, path: str, selector: str = "", *, only_metadata: bool = False) -> AsyncIterator[Json]:
+    async def pages(self, path: str, selector: str = "", *, only_metadata: bool = False) -> AsyncIterator[Json]:
         """A consistent list, a page in memory at a time."""
         query: Json = {"labelSelector": selector, "limit": _PAGE_SIZE}
         while True:
             page = await self.request("GET", path, headers={"Accept": _ONLY_METADATA} if only_metadata else {}, **query)
-            for item in page["items"] or ():
-                yield item
+            yield page
             if not (token := page["metadata"].get("continue")):
                 return
             query["continue"] = token
+
+    async def items(self, path: str, selector: str = "", *, only_metadata: bool = False) -> AsyncIterator[Json]:
+        async for page in self.pages(path, selector, only_metadata=only_metadata):
+            for item in page["items"] or ():
+                yield item
+
+    async def events(self, path: str, **query: object) -> AsyncIterator[Json]:
+        """One watch, until the server ends it. An error in the stream is raised like any other."""
+        unfinished = b""
+        async for chunk in self.stream(path, watch=True, **query):
+            *lines, unfinished = (unfinished + chunk).split(b"\n")
+            for event in map(json.loads, lines):
+                if event["type"] == "ERROR":
+                    status = event["object"]
+                    raise Refused(status["code"], status.get("reason", ""), status.get("message", ""))
+                yield event
 
     async def stream(self, path: str, **query: object) -> AsyncIterator[bytes]:
         with _network_errors():

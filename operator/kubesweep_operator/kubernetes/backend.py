@@ -39,6 +39,7 @@ class KubernetesBackend(KubernetesStore):
         # Groups whose pods are being created, and must not yet be taken for broken.
         self._forming: set[str] = set()
         self._has_service = False
+        self._watching: asyncio.Task[None] | None = None
         self._followers: dict[str, asyncio.Task[None]] = {}
         self._followed: dict[str, Report] = {}
 
@@ -61,9 +62,16 @@ class KubernetesBackend(KubernetesStore):
             self._followed.pop(name, None)
 
     def close(self) -> None:
-        for follower in self._followers.values():
-            follower.cancel()
+        for task in filter(None, [self._watching, *self._followers.values()]):
+            task.cancel()
         self.groups, self.mailbox, self._followers, self._followed = PodGroups(), Mailbox(), {}, {}
+
+    async def load_trials(self) -> Sequence[Trial]:
+        if self._watching:
+            self._watching.cancel()
+        trials = await super().load_trials()
+        self._watching = asyncio.create_task(self._trial_watch.follow(self.reconciler.observe_trial))
+        return trials
 
     async def load_workers(self) -> Sequence[tuple[Worker, Report | None]]:
         listed = [pod async for pod in self._api.items(path_of("pods", self._namespace), self._selector)]

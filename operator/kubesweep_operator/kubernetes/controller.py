@@ -73,12 +73,6 @@ class Controller:
         elif sweep is None or (metadata.generation or 0) > (sweep.metadata.generation or 0):
             self._take_on(key, metadata, raw)
 
-    def on_trial(self, raw: Json, *, deleted: bool) -> None:
-        if backend := self._owner_of(raw):
-            backend.reconciler.observe_trial(
-                raw["spec"]["number"], stop=None if deleted else raw["spec"].get("stop", False)
-            )
-
     def on_pod(self, raw: Json, *, deleted: bool) -> None:
         if (backend := self._owner_of(raw)) and (pod := read_pod(raw, utc_now())):
             backend.observe_pod(pod, deleted=deleted)

@@ -1,7 +1,7 @@
 """An experiment's Trials, status and Events in the API server."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from http import HTTPStatus
 
@@ -14,6 +14,7 @@ from kubesweep_api.trial import Trial
 from kubesweep_operator.backend import Blocked, Conflict, Crowded, EarlierSweep, Unavailable
 from kubesweep_operator.kubernetes.api import Api, Refused, path_of
 from kubesweep_operator.kubernetes.pods import owned_by
+from kubesweep_operator.kubernetes.trial_watch import TrialWatch
 from kubesweep_operator.reconciler import utc_now
 
 # One experiment's share of the connections, so that a huge one cannot crowd out the rest.
@@ -29,17 +30,22 @@ async def write_status(api: Api, experiment: Metadata, status: ExperimentStatus)
     await api.patch(path_of("experiments", experiment.namespace, f"{experiment.name}/status"), patch)
 
 
+async def _parsed(items: AsyncIterator[Json]) -> list[Trial]:
+    return sorted([Trial.model_validate(item) async for item in items], key=lambda trial: trial.spec.number)
+
+
 class KubernetesStore:
     def __init__(self, api: Api, experiment: Experiment) -> None:
         self._api = api
         self._experiment = experiment
         self._namespace = experiment.metadata.namespace
         self._selector = f"{EXPERIMENT_UID_LABEL}={experiment.metadata.uid}"
+        self._trial_watch = TrialWatch(api, path_of("trials", self._namespace), self._selector)
         self._turn = asyncio.Semaphore(CONCURRENT_REQUESTS)
         self._announcements: set[asyncio.Task[None]] = set()
 
     async def load_trials(self) -> Sequence[Trial]:
-        return await self._list_trials(self._selector)
+        return await _parsed(self._trial_watch.items())
 
     async def earlier_sweep(self, experiment: str) -> EarlierSweep | None:
         # A name is one path segment in this namespace, or it is no name.
@@ -47,7 +53,8 @@ class KubernetesStore:
         earlier = await self._api.get(path_of("experiments", self._namespace, experiment)) if is_name else None
         if earlier is None or earlier["metadata"]["uid"] == self._experiment.metadata.uid:
             return None
-        trials = await self._list_trials(f"{EXPERIMENT_UID_LABEL}={earlier['metadata']['uid']}")
+        selector = f"{EXPERIMENT_UID_LABEL}={earlier['metadata']['uid']}"
+        trials = await _parsed(self._api.items(path_of("trials", self._namespace), selector))
         return EarlierSweep(earlier["spec"]["objective"]["metric"], trials)
 
     async def fetch_trial(self, name: str) -> Trial | None:
@@ -103,10 +110,6 @@ class KubernetesStore:
 
     def _is_ours(self, stored: Json) -> bool:
         return bool(stored["metadata"].get("labels", {}).get(EXPERIMENT_UID_LABEL) == self._experiment.metadata.uid)
-
-    async def _list_trials(self, selector: str) -> list[Trial]:
-        items = self._api.items(path_of("trials", self._namespace), selector)
-        return sorted([Trial.model_validate(item) async for item in items], key=lambda trial: trial.spec.number)
 
     async def _post_event(self, reason: str, message: str, kind: str) -> None:
         now, metadata = utc_now().strftime("%Y-%m-%dT%H:%M:%SZ"), self._experiment.metadata

@@ -1,4 +1,4 @@
-"""Watches Experiments, Trials and pods with kopf. Handlers only pass on what they saw."""
+"""Watches Experiments and pods with kopf. Handlers only pass on what they saw."""
 
 import asyncio
 from collections.abc import Callable, Collection
@@ -21,7 +21,6 @@ async def start_watching(controller: Controller, namespaces: tuple[str, ...]) ->
     """Returns kopf's tasks, none of which should ever end. It takes over SIGINT and SIGTERM."""
     registry = kopf.OperatorRegistry()
     _register(registry, (GROUP, VERSION, "experiments"), controller.on_experiment)
-    _register(registry, (GROUP, VERSION, "trials"), controller.on_trial)
     _register(registry, ("", "v1", "pods"), controller.on_pod)
 
     # It runs again on a 401, which is how a rotated token is picked up.
