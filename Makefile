@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
-.PHONY: demo test unit cluster lint generate constraints simulate
+.PHONY: demo test unit cluster lint generate constraints simulate benchmark
 
 demo: $(VENV)/.demo  ## Tune the digits example on this machine
 	kubesweep run examples/digits/experiment.yaml
@@ -23,6 +23,9 @@ cluster: $(VENV)/.dev
 
 simulate: $(VENV)/.dev  ## 10,000 schedules of crashes
 	python -m tests.simulation 10000
+
+benchmark: $(VENV)/.dev  ## The figures of docs/performance.md; needs the testbed
+	benchmarks/operator/run
 
 generate: $(VENV)/.dev  ## After a change to the models
 	python tools/generate.py

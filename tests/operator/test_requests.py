@@ -20,7 +20,6 @@ from kubesweep_operator.kubernetes.trial_watch import TrialWatch
 from tests.manifests import experiment
 from tests.operator.builders import NOW, pending
 
-
 VERSION = {"resourceVersion": "1"}
 
 
