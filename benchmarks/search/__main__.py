@@ -28,7 +28,7 @@ def _options() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def sweep(options: argparse.Namespace, contest: Contest, name: str, suite: str, task: str, seed: int) -> np.ndarray:
+def _sweep(options: argparse.Namespace, contest: Contest, name: str, suite: str, task: str, seed: int) -> np.ndarray:
     kept = options.keep and options.keep / contest.title / name / f"{task}-{seed}.npy"
     if kept and kept.exists():
         return np.load(kept)
@@ -39,12 +39,16 @@ def sweep(options: argparse.Namespace, contest: Contest, name: str, suite: str, 
     return result
 
 
+def _tasks(options: argparse.Namespace, contest: Contest) -> list[tuple[str, str]]:
+    return [(suite, task) for suite in contest.suites for task in TASKS[options.tasks][suite]]
+
+
 def _play(options: argparse.Namespace, contest: Contest) -> summary.Results:
-    tasks = [(suite, task) for suite in contest.suites for task in TASKS[options.tasks][suite]]
+    tasks = _tasks(options, contest)
     results = {}
     for name in contest.ours + contest.peers:
         seeds = range(options.seeds[cost_class(name)])
-        results[name] = np.array([[sweep(options, contest, name, *task, seed) for seed in seeds] for task in tasks])
+        results[name] = np.array([[_sweep(options, contest, name, *task, seed) for seed in seeds] for task in tasks])
     return results
 
 
@@ -53,7 +57,7 @@ def _regret(options: argparse.Namespace) -> Iterator[str]:
     for contest in CONTESTS:
         played[contest] = _play(options, contest)
         yield f"\n### {contest.title}\n"
-        yield from summary.table(contest, played[contest])
+        yield from summary.table(contest, played[contest], [suite for suite, _ in _tasks(options, contest)])
     if options.plot:
         summary.plot({c: results for c, results in played.items() if not c.setting.start_cost}, options.plot)
 

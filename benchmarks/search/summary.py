@@ -1,4 +1,4 @@
-"""Tables and a plot of regret. Every interval is a 90% bootstrap over the seeds within each task."""
+"""Tables and a plot of regret. Every interval is a 90% bootstrap over seeds, since a seed opens every task alike."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,10 +15,10 @@ _RESAMPLES = 1000
 
 def _curves(regrets: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The geometric mean over tasks and seeds, first of the sweeps themselves and then of resamples."""
-    tasks, seeds, _ = regrets.shape
-    counts = np.vstack([np.ones((1, tasks, seeds)), rng.multinomial(seeds, [1 / seeds] * seeds, (_RESAMPLES, tasks))])
+    seeds = regrets.shape[1]
+    counts = np.vstack([np.ones(seeds), rng.multinomial(seeds, [1 / seeds] * seeds, _RESAMPLES)])
     # Before the first report there is no regret to speak of; a very bad one stands in.
-    return np.exp(np.tensordot(counts, np.log(np.minimum(regrets, 100)), 2) / (tasks * seeds))
+    return np.exp(counts @ np.log(np.minimum(regrets, 100)).mean(axis=0) / seeds)
 
 
 def _compute_to_reach(curves: np.ndarray, goals: np.ndarray) -> np.ndarray:
@@ -41,7 +41,8 @@ def _label(contest: Contest, name: str) -> str:
     return name if name in contest.ours else f"Optuna {name}"
 
 
-def table(contest: Contest, results: Results) -> Iterator[str]:
+def table(contest: Contest, results: Results, suites: list[str]) -> Iterator[str]:
+    """`suites` names the suite of each task."""
     rng = np.random.default_rng(0)
     curves = {name: _curves(regrets, rng) for name, regrets in results.items()}
     columns = [budget * SAMPLES_PER_TRAINING - 1 for budget in contest.budgets]
@@ -50,12 +51,19 @@ def table(contest: Contest, results: Results) -> Iterator[str]:
     for name, curve in curves.items():
         cells = " | ".join(_with_interval(curve[:, at], ".3f") for at in columns)
         yield f"| {_label(contest, name)} | {results[name].shape[1]} | {cells} |"
-    rivals = {"the best peer": [min(contest.peers, key=lambda peer: curves[peer][0, at]) for at in columns]}
-    rivals |= {f"Optuna {peer}": [peer] * len(columns) for peer in ("TPE", "GP") if {"TPE", "GP"} <= set(contest.peers)}
-    for rival, peers in rivals.items():
-        ratios = (_speed_ups(curves[contest.ours[0]], curves[p], at) for p, at in zip(peers, columns, strict=True))
-        cells = " | ".join(_with_interval(ratio, ".1f") for ratio in ratios)
-        yield f"| **Speed-up of {contest.ours[0]} over {rival}** | | {cells} |"
+
+    def row(title: str, rivals: list[str], curves: dict[str, np.ndarray]) -> str:
+        pairs = zip(rivals, columns, strict=True)
+        ratios = (_speed_ups(curves[contest.ours[0]], curves[rival], at) for rival, at in pairs)
+        return f"| **Speed-up over {title}** | | {' | '.join(_with_interval(ratio, '.1f') for ratio in ratios)} |"
+
+    yield row("the best peer", [min(contest.peers, key=lambda peer: curves[peer][0, at]) for at in columns], curves)
+    if len(contest.suites) > 1:
+        yield row("Optuna TPE", ["TPE"] * len(columns), curves)
+        for suite in contest.suites:
+            within = {name: _curves(regrets[np.array(suites) == suite], rng) for name, regrets in results.items()}
+            for peer in ("TPE", "GP"):
+                yield row(f"Optuna {peer}, {suite} alone", [peer] * len(columns), within)
 
 
 def plot(contests: dict[Contest, Results], path: Path) -> None:
