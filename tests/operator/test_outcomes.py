@@ -56,6 +56,14 @@ def test_ending(ending, phase, reason, objective):
     assert (status.phase, status.reason, status.objective) == (phase, reason, objective)
 
 
+@pytest.mark.parametrize(("record", "reason"), [(Exit(code=0, at=0), "Completed"), (None, "TimedOut")])
+def test_only_the_launcher_can_say_that_a_trainer_beat_the_order_to_stop(record, reason):
+    trial = trials.with_attempt(begun(pending(), PLAIN), reason=TrialReason.TIMED_OUT)
+    report = Report(trial=trial.name, attempt=1, sequence=1, progress=Progress(curve=((1, 1),)), exit=record)
+
+    assert close_attempt(trial, Ending(at=LATER, exit_code=0), report, PLAIN, LATER).status.reason == reason
+
+
 def test_a_crash_uses_retries_and_running_out_of_memory_does_not():
     spec = experiment(trial={"retries": 1}).spec
     retried = attempt(pending(), spec, code=1)

@@ -42,10 +42,11 @@ def steps_trained(attempt: Attempt) -> float:
 
 
 def _judge(trial: Trial, attempt: Attempt, ending: Ending, report: Report, spec: ExperimentSpec) -> Trial:
-    exited_well = ending.exit_code == 0 and ending.reason is None
-    # Disruption outranks the exit code: a preempted script may exit 0 half-trained.
-    if exited_well:
-        return _judge_result(trial, attempt, report, spec)
+    # Disruption outranks the exit code: a preempted script may exit 0 half-trained. So does our own order to stop,
+    # unless the launcher says that the trainer had ended before the order came.
+    if ending.reason is None and (attempt.reason is None or report.exit is not None):
+        succeeded = ending.exit_code == 0
+        return _judge_result(trial, attempt, report, spec) if succeeded else _judge_crash(trial, ending, report, spec)
     reason = attempt.reason or ending.reason
     if reason is TrialReason.TIMED_OUT:
         limit = f"trial.timeout ({spec.trial.timeout})" if spec.trial.timeout else "its pod's activeDeadlineSeconds"
