@@ -61,3 +61,18 @@ def test_killing_both_services_does_not_change_the_search(ns, tmp_path):
     ns.release(*tenth)
 
     assert [trial.spec for trial in ns.succeeded()] == [trial.spec for trial in read_folder(tmp_path / "run")[1]]
+
+
+@pytest.mark.testbed
+def test_a_missing_sidecar_image_is_no_fault_of_the_trial(ns):
+    image = SYSTEM.pods(SUGGESTION)[0]["spec"]["containers"][0]["image"]
+    run("ctr", "images", "tag", "--force", image, f"{image}-aside")
+    run("ctr", "images", "remove", image)
+    try:
+        ns.apply(manifest(budget={"failures": 0}))
+        ns.until(lambda: any("initContainers" in pod["spec"] for pod in ns.pods()))
+        ns.says(f"waiting for the image {image}")
+    finally:
+        run("ctr", "images", "tag", f"{image}-aside", image)
+
+    assert [attempt.reason for attempt in ns.succeeded()[0].status.attempts] == ["NotStarted", "Completed"]
