@@ -509,7 +509,7 @@ spec:
               message: nothing would end this sweep; set one of trials, steps, duration, gpuHours
               fieldPath: .budget
             - rule: '!(self.?algorithm.?name.orValue('''') == ''grid'') || self.parameters.all(p, p.type != ''float'' || has(p.step)
-                || p.?min == p.?max)'
+                || [p.?min] == [p.?max])'
               message: a grid cannot cover a float with no step; add step, or list values as an ordinal
               fieldPath: .parameters
             - rule: self.parameters.all(p, self.parameters.exists_one(q, q.name == p.name))

@@ -61,7 +61,7 @@ EXPERIMENT_RULES: dict[str, list[Json]] = {
             "budget",
         ),
         _rule(
-            f"!({_IS_GRID}) || self.parameters.all(p, p.type != 'float' || has(p.step) || p.?min == p.?max)",
+            f"!({_IS_GRID}) || self.parameters.all(p, p.type != 'float' || has(p.step) || [p.?min] == [p.?max])",
             "a grid cannot cover a float with no step; add step, or list values as an ordinal",
             "parameters",
         ),
