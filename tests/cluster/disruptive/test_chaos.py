@@ -1,6 +1,5 @@
-"""A long sweep under a seeded stream of faults. CHAOS_REUSE_PODS=false gives each attempt a pod, which takes longer."""
+"""A long sweep under a seeded stream of faults. Its pods are reused, so that a fault nearly always hits a trainer."""
 
-import os
 import random
 from collections import Counter
 
@@ -49,7 +48,7 @@ def test_every_result_of_a_sweep_under_fire_is_what_its_script_computes(ns, clai
         "metrics": {"step": "epoch"},
         "parallelism": PARALLELISM,
         "budget": {"trials": TRIALS, "failures": 0},
-        "trial": {"reusePods": os.environ.get("CHAOS_REUSE_PODS") != "false"},
+        "trial": {"reusePods": True},
     }
     ns.apply(manifest(resumable(0.4), **spec))
     generator = random.Random(1)
