@@ -4,8 +4,9 @@ from kubesweep_api.names import TrialPhase, trial_name
 from kubesweep_api.trial import Trial
 from kubesweep_operator.backend import Backend, Blocked, Conflict
 from kubesweep_operator.books import Books
-from kubesweep_operator.dispatch import together
+from kubesweep_operator.concurrency import together
 from kubesweep_operator.ledger import Save
+from kubesweep_operator.policy.limits import failure_of
 from kubesweep_operator.timers import Backoff
 
 # A trial's progress is stored this often, or less often where that would pass the experiment's share of writes.
@@ -31,7 +32,6 @@ class Bookkeeper:
             known = ledger.trials.get(number)
             if stop != (known.spec.stop if known else None):
                 self._doubted.add(number)
-        sightings.clear()
         await together(map(self._reread, list(self._doubted)))
 
     async def create(self, trial: Trial) -> bool:
@@ -68,8 +68,7 @@ class Bookkeeper:
         ledger.mark_saved(trial)
         self._books.timers.restart(("unsaved", number))
         if trial.status.phase is TrialPhase.FAILED and len(ledger.failed) <= ANNOUNCED_FAILURES:
-            message = f"{trial.name} failed ({trial.status.reason}): {trial.status.message}"
-            self._backend.announce("TrialFailed", message, warning=True)
+            self._backend.announce("TrialFailed", failure_of(trial), warning=True)
 
     async def _reread(self, number: int) -> None:
         """The stored trial wins. What only the ledger knew is worked out again from the workers."""

@@ -6,7 +6,7 @@ from kubesweep_api.trial import Trial
 from kubesweep_operator import trials
 from kubesweep_operator.bookkeeper import Bookkeeper
 from kubesweep_operator.books import Books
-from kubesweep_operator.dispatch import together
+from kubesweep_operator.concurrency import together
 from kubesweep_operator.ledger import Save
 
 

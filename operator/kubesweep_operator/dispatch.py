@@ -1,7 +1,6 @@
 """Makes the workers match the stored attempts: starts them, gives them orders, ends them and deletes them."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from kubesweep_api.base import Mistake
@@ -11,10 +10,11 @@ from kubesweep_operator import trials
 from kubesweep_operator.assignments import assignment_for, grace_of
 from kubesweep_operator.backend import Backend, Blocked, Crowded, Worker
 from kubesweep_operator.books import Books
+from kubesweep_operator.concurrency import together
 from kubesweep_operator.ledger import Save
 from kubesweep_operator.slots import idle_workers
 from kubesweep_operator.timers import Backoff
-from kubesweep_operator.tracking import OVERDUE_SECONDS
+from kubesweep_operator.tracking import is_overdue
 from kubesweep_sidecar.protocol import Order
 
 # A reusable worker waits this long for work, about what a new pod would cost, before it gives its GPU back.
@@ -24,13 +24,6 @@ OBEDIENCE_SECONDS = 10
 
 _IDLE = Order(id="idle")
 _QUIT = Order(id="quit", quit=True)
-
-
-async def together(calls: Iterable[Awaitable[object]]) -> None:
-    """Lets every call finish before it raises the first error, so that none is left running behind a pass."""
-    for outcome in await asyncio.gather(*calls, return_exceptions=True):
-        if isinstance(outcome, BaseException):
-            raise outcome
 
 
 class Dispatcher:
@@ -78,7 +71,7 @@ class Dispatcher:
         for name, worker in list(books.fleet.workers.items()):
             if name in claimed:
                 continue
-            if worker.gone or (worker.leaves_at and books.timers.reached(worker.leaves_at, OVERDUE_SECONDS)):
+            if worker.gone or is_overdue(books, worker):
                 self._forget(name)
             elif not worker.alive:
                 finished.append(worker)

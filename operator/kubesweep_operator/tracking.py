@@ -68,8 +68,12 @@ def _track_absent(books: Books, trial: Trial, attempt: Attempt) -> None:
     books.ledger.put(close_attempt(trial, ending, _silence(trial, attempt), books.spec, books.now), Save.NOW)
 
 
+def is_overdue(books: Books, worker: Worker) -> bool:
+    return worker.leaves_at is not None and books.timers.reached(worker.leaves_at, OVERDUE_SECONDS)
+
+
 def _give_up_if_overdue(books: Books, worker: Worker) -> Worker:
-    if worker.leaves_at and not worker.gone and books.timers.reached(worker.leaves_at, OVERDUE_SECONDS):
+    if not worker.gone and is_overdue(books, worker):
         books.fleet.observe_deletion(worker, books.now)
         return books.fleet.workers[worker.name]
     # Another sweep may hold the other half. The waits differ, so that one of the two lets go first.

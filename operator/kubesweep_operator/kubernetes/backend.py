@@ -11,7 +11,7 @@ from kubesweep_api.base import Json, Mistake
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.trial import Trial
 from kubesweep_operator.backend import Blocked, Unavailable, Worker
-from kubesweep_operator.dispatch import together
+from kubesweep_operator.concurrency import together
 from kubesweep_operator.kubernetes import pods
 from kubesweep_operator.kubernetes.api import Api, Refused, ignoring, path_of
 from kubesweep_operator.kubernetes.groups import PodGroups

@@ -8,6 +8,7 @@ from kubesweep_api.names import ExperimentReason, TrialPhase
 from kubesweep_api.search import Budget
 from kubesweep_api.status import Clock
 from kubesweep_api.template import gpus_of
+from kubesweep_api.trial import Trial
 from kubesweep_api.values import as_text, seconds
 from kubesweep_operator.ledger import Ledger
 from kubesweep_operator.policy.outcomes import NOT_ITS_FAULT, gpu_seconds, steps_trained
@@ -112,7 +113,10 @@ def too_many_failures(ledger: Ledger, revision: str) -> Verdict | None:
 
 
 def last_failure(ledger: Ledger) -> str:
-    trial = ledger.trials[ledger.failed[-1]]
+    return failure_of(ledger.trials[ledger.failed[-1]])
+
+
+def failure_of(trial: Trial) -> str:
     return f"{trial.name} failed ({trial.status.reason}): {trial.status.message}"
 
 
