@@ -11,7 +11,7 @@ from kubesweep.manifest import to_yaml
 from kubesweep.sweep import Sweep
 from kubesweep_api.names import TrialPhase
 from kubesweep_api.values import as_text
-from kubesweep_operator.local.folder import log_path, open_store
+from kubesweep_operator.backends.local.folder import log_path, open_store
 
 STEPS = 27
 _KINDS: list[dict[str, Any]] = [

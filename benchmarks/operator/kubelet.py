@@ -9,9 +9,9 @@ import aiohttp
 
 from kubesweep_api.base import Json
 from kubesweep_api.names import TRIAL_LABEL
-from kubesweep_operator.kubernetes.api import Api, ignoring, path_of
-from kubesweep_operator.kubernetes.settings import TOKEN_AUDIENCE
-from kubesweep_operator.reconciler import utc_now
+from kubesweep_operator.backends.kubernetes.api import Api, ignoring, path_of
+from kubesweep_operator.backends.kubernetes.settings import TOKEN_AUDIENCE
+from kubesweep_operator.clock import utc_now
 from kubesweep_sidecar.protocol import SYNC_PATH, Exit, Progress, Report, Sync
 from kubesweep_sidecar.wire import encode
 

@@ -19,8 +19,8 @@ from kubernetes.aio import client, config
 from benchmarks.operator import kubelet
 from benchmarks.operator.measures import operator_writes, pod_creations, row, spread
 from kubesweep_api.base import Json
-from kubesweep_operator.kubernetes.api import Api, path_of
-from kubesweep_operator.kubernetes.settings import SETTINGS_VARIABLE, Settings
+from kubesweep_operator.backends.kubernetes.api import Api, path_of
+from kubesweep_operator.backends.kubernetes.settings import SETTINGS_VARIABLE, Settings
 from tests.cluster.namespace import SYSTEM, run
 from tests.manifests import manifest
 

@@ -21,8 +21,8 @@ from kubesweep_api.names import ExperimentReason
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.template import gpus_of
 from kubesweep_api.trial import Trial
-from kubesweep_operator.local.gpus import find_gpus
-from kubesweep_operator.local.run import Observer, run_locally
+from kubesweep_operator.backends.local.gpus import find_gpus
+from kubesweep_operator.backends.local.run import Observer, run_locally
 
 TRIALS_CSV = "trials.csv"
 

@@ -15,16 +15,16 @@ from prometheus_client import REGISTRY
 from pythonjsonlogger.json import JsonFormatter
 from yarl import URL
 
-from kubesweep_operator.kubernetes.api import Api, path_of
-from kubesweep_operator.kubernetes.callers import Callers
-from kubesweep_operator.kubernetes.controller import Controller
-from kubesweep_operator.kubernetes.lease import Lease, LeaseLost
-from kubesweep_operator.kubernetes.nesting import cut_what_is_too_deep
-from kubesweep_operator.kubernetes.server import SyncEndpoint, monitoring_app
-from kubesweep_operator.kubernetes.settings import SETTINGS_VARIABLE, Settings
-from kubesweep_operator.kubernetes.suggestions import RemoteSuggestions
-from kubesweep_operator.kubernetes.telemetry import LEADER, QUEUE_DEPTH, ExperimentSeries
-from kubesweep_operator.kubernetes.watch import start_watching
+from kubesweep_operator.backends.kubernetes.api import Api, path_of
+from kubesweep_operator.backends.kubernetes.callers import Callers
+from kubesweep_operator.backends.kubernetes.controller import Controller
+from kubesweep_operator.backends.kubernetes.lease import Lease, LeaseLost
+from kubesweep_operator.backends.kubernetes.nesting import cut_what_is_too_deep
+from kubesweep_operator.backends.kubernetes.server import SyncEndpoint, monitoring_app
+from kubesweep_operator.backends.kubernetes.settings import SETTINGS_VARIABLE, Settings
+from kubesweep_operator.backends.kubernetes.suggestions import RemoteSuggestions
+from kubesweep_operator.backends.kubernetes.telemetry import LEADER, QUEUE_DEPTH, ExperimentSeries
+from kubesweep_operator.backends.kubernetes.watch import start_watching
 
 logger = logging.getLogger("kubesweep_operator")
 

@@ -4,30 +4,27 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.status import ExperimentStatus
-from kubesweep_operator.backend import Backend, Unavailable, Worker
-from kubesweep_operator.books import Books
-from kubesweep_operator.consultant import Suggest
-from kubesweep_operator.fleet import Fleet
-from kubesweep_operator.ledger import Ledger, Save
+from kubesweep_operator.clock import utc_now
+from kubesweep_operator.interface import Backend, Unavailable, Worker
 from kubesweep_operator.policy.limits import Verdict, spending, time_left
-from kubesweep_operator.publisher import Publisher
-from kubesweep_operator.render import revision_of
-from kubesweep_operator.steering import Steering
-from kubesweep_operator.timers import Timers
+from kubesweep_operator.run_pass import Steering
+from kubesweep_operator.specs.render import revision_of
+from kubesweep_operator.state.sweep import Books
+from kubesweep_operator.state.timers import Timers
+from kubesweep_operator.state.trials import Ledger, Save
+from kubesweep_operator.state.workers import Fleet
+from kubesweep_operator.steps.request_suggestions import Suggest
+from kubesweep_operator.steps.write_status import Publisher
 from kubesweep_sidecar.protocol import Report
 
 logger = logging.getLogger(__name__)
 
 DEFAULT_KEPT_WORKERS = 20
 LONGEST_RETRY_SECONDS = 5
-
-
-def utc_now() -> datetime:
-    return datetime.now(UTC)
 
 
 class Reconciler:

@@ -4,7 +4,7 @@ import json
 
 import yaml
 
-from kubesweep_operator.kubernetes.settings import Settings, SidecarSettings
+from kubesweep_operator.backends.kubernetes.settings import Settings, SidecarSettings
 from tests.cluster.namespace import run
 
 

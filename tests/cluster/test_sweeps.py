@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from kubesweep_operator.local.folder import read_folder
+from kubesweep_operator.backends.local.folder import read_folder
 from tests.cluster.namespace import FOREVER, example, get, resumable, resumable_loss, run
 from tests.docs.manual import blocks
 from tests.manifests import choices, manifest

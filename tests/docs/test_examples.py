@@ -14,7 +14,7 @@ import kubesweep
 from kubesweep.cli.app import app
 from kubesweep.manifest import load_manifest
 from kubesweep_api.suggestion import SuggestRequest, SuggestResponse
-from kubesweep_operator.kubernetes.telemetry import ExperimentSeries
+from kubesweep_operator.backends.kubernetes.telemetry import ExperimentSeries
 from kubesweep_suggestion.search import Search
 from tests.cluster.namespace import run
 from tests.docs.manual import PAGES, ROOT, blocks

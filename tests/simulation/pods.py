@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from kubesweep_api.names import TrialReason
-from kubesweep_operator.backend import Ending, Worker
+from kubesweep_operator.interface import Ending, Worker
 from kubesweep_sidecar.protocol import Exit, Progress, Report
 
 STEP_SECONDS = 1

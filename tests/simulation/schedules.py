@@ -5,7 +5,7 @@ import random
 from unittest.mock import patch
 
 from kubesweep_api.names import ExperimentPhase, TrialPhase, TrialReason
-from kubesweep_operator import consultant
+from kubesweep_operator.steps import request_suggestions
 from tests.manifests import experiment
 from tests.simulation.pods import UNTRAINED, crashes, train_one_step
 from tests.simulation.world import KEPT_PODS, World
@@ -51,7 +51,7 @@ async def kill_after_every_write(scenario, seed):
         world = World(sweep(seed, **SCENARIOS[scenario]), seed=seed, kill_after_write=write)
         try:
             # Every other run fetches suggestions ahead, whatever this machine's speed.
-            with patch.object(consultant, "SLOW_SECONDS", -1 if write % 2 else math.inf):
+            with patch.object(request_suggestions, "SLOW_SECONDS", -1 if write % 2 else math.inf):
                 await world.run()
             check(world)
         except AssertionError as error:

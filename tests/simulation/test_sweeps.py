@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 from kubesweep_api.names import TrialPhase
-from kubesweep_operator import consultant
-from kubesweep_operator.backend import Blocked, EarlierSweep, Unavailable
+from kubesweep_operator.interface import Blocked, EarlierSweep, Unavailable
+from kubesweep_operator.steps import request_suggestions
 from tests.operator.builders import finished
 from tests.simulation import pods
 from tests.simulation.schedules import CHECKPOINTS, REUSE, check, sweep
@@ -19,7 +19,7 @@ SAFE = {"parameters": [{"name": "x", "type": "float", "min": 0, "max": 0.5}]}
 
 @pytest.fixture(autouse=True)
 def whatever_this_machines_speed(monkeypatch):
-    monkeypatch.setattr(consultant, "SLOW_SECONDS", math.inf)
+    monkeypatch.setattr(request_suggestions, "SLOW_SECONDS", math.inf)
 
 
 def calm(experiment):
@@ -122,7 +122,7 @@ async def test_a_reused_workers_whole_life_is_spending():
 
 
 async def test_a_slow_search_holds_up_neither_its_own_results_nor_another_sweep(monkeypatch):
-    monkeypatch.setattr(consultant, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(request_suggestions, "PATIENCE_SECONDS", 0)
     slow, other = calm(sweep(parallelism=2, **SAFE)), calm(sweep(**SAFE))
     await slow.run(until=lambda: slow.time > 2)
 
@@ -137,8 +137,8 @@ async def test_a_slow_search_holds_up_neither_its_own_results_nor_another_sweep(
 
 @pytest.mark.parametrize(("parallelism", "refills"), [(1, 0), (2, 1)])
 async def test_a_slow_service_is_asked_ahead_unless_trials_run_one_at_a_time(monkeypatch, parallelism, refills):
-    monkeypatch.setattr(consultant, "PATIENCE_SECONDS", 0.01)
-    monkeypatch.setattr(consultant, "SLOW_SECONDS", -1)
+    monkeypatch.setattr(request_suggestions, "PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(request_suggestions, "SLOW_SECONDS", -1)
     world = calm(sweep(parallelism=parallelism, **SAFE))
     await world.run(until=lambda: world.time > 2)
     world.operator.suggestions = never

@@ -7,10 +7,10 @@ import random
 from datetime import UTC, datetime, timedelta
 
 from kubesweep_api.trial import TrialStatus
-from kubesweep_operator.backend import Conflict, Layout, Unavailable
-from kubesweep_operator.consultant import CursorLost
-from kubesweep_operator.local.suggestions import InProcessSuggestions
+from kubesweep_operator.backends.local.suggestions import InProcessSuggestions
+from kubesweep_operator.interface import Conflict, Layout, Unavailable
 from kubesweep_operator.reconciler import Reconciler
+from kubesweep_operator.steps.request_suggestions import CursorLost
 from tests.simulation.pods import Pod
 
 EPOCH = datetime(2030, 1, 1, tzinfo=UTC)

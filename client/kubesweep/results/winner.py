@@ -7,8 +7,8 @@ from kubesweep.sweep import Sweep
 from kubesweep.targets.base import trial_named
 from kubesweep_api.base import Json
 from kubesweep_api.trial import Trial
-from kubesweep_operator.local.command import command_of
-from kubesweep_operator.render import UNBUFFERED, standalone_template
+from kubesweep_operator.backends.local.command import command_of
+from kubesweep_operator.specs.render import UNBUFFERED, standalone_template
 
 
 def best_trial(sweep: Sweep) -> Trial:

@@ -9,7 +9,7 @@ from kubesweep.targets.base import Target, follow
 from kubesweep.targets.exported import ExportedTarget
 from kubesweep.targets.folder import FolderTarget
 from kubesweep_api.experiment import NAME_PATTERN, Experiment
-from kubesweep_operator.local.folder import is_run_folder
+from kubesweep_operator.backends.local.folder import is_run_folder
 
 __all__ = ["Target", "follow", "list_experiments", "open_target"]
 

@@ -10,7 +10,7 @@ from kubesweep.sweep import Sweep
 from kubesweep.targets.base import check_stoppable, full_trial_name, no_such_trial, stored_tail
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.trial import Trial
-from kubesweep_operator.local.folder import (
+from kubesweep_operator.backends.local.folder import (
     FolderError,
     is_run_folder,
     log_path,

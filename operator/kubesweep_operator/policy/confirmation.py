@@ -11,8 +11,8 @@ from kubesweep_api.reruns import confirmation
 from kubesweep_api.status import Best
 from kubesweep_api.suggestion import Start
 from kubesweep_api.trial import Trial
-from kubesweep_operator.ledger import Ledger
-from kubesweep_operator.trials import derive_seed, new_trial
+from kubesweep_operator.policy.transitions import derive_seed, new_trial
+from kubesweep_operator.state.trials import Ledger
 
 
 def missing_reruns(experiment: Experiment, ledger: Ledger) -> Iterator[Trial]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from kubesweep_api.names import TrialReason
-from kubesweep_operator.backend import Ending, Worker
+from kubesweep_operator.interface import Ending, Worker
 from kubesweep_sidecar.protocol import Exit
 
 SIGKILL_EXIT = 137

@@ -10,8 +10,8 @@ from kubesweep_api.status import Clock
 from kubesweep_api.template import gpus_of
 from kubesweep_api.trial import Trial
 from kubesweep_api.values import as_text, seconds
-from kubesweep_operator.ledger import Ledger
 from kubesweep_operator.policy.outcomes import NOT_ITS_FAULT, gpu_seconds, steps_trained
+from kubesweep_operator.state.trials import Ledger
 
 # Trials are told to stop this long before a budget runs out, which is about what stopping takes.
 STOPPING_SECONDS = 0.5

@@ -6,10 +6,10 @@ from datetime import datetime
 from kubesweep_api.experiment import ExperimentSpec
 from kubesweep_api.names import TrialPhase, TrialReason
 from kubesweep_api.trial import Attempt, Trial
-from kubesweep_operator.backend import Ending
+from kubesweep_operator.interface import Ending
 from kubesweep_operator.policy.endings import SIGKILL_EXIT
 from kubesweep_operator.policy.progress import reported_once, splice, warn, with_curve
-from kubesweep_operator.trials import divergence_of, with_attempt, with_status
+from kubesweep_operator.policy.transitions import divergence_of, with_attempt, with_status
 from kubesweep_sidecar.protocol import Progress, Report, why_nothing_was_read
 
 # Runtimes do not always say OOMKilled, so a trainer that is killed again and again is not given the benefit of doubt.

@@ -7,7 +7,7 @@ from kubesweep_api.experiment import ExperimentSpec
 from kubesweep_api.names import TrialPhase, TrialReason
 from kubesweep_api.ranking import scores
 from kubesweep_api.trial import Attempt, Trial
-from kubesweep_operator.trials import with_attempt, with_status
+from kubesweep_operator.policy.transitions import with_attempt, with_status
 from kubesweep_sidecar.curve import thin
 from kubesweep_sidecar.protocol import Point, Report
 

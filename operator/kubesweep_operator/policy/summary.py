@@ -8,9 +8,9 @@ from kubesweep_api.experiment import ExperimentSpec
 from kubesweep_api.names import ExperimentPhase, ExperimentReason, TrialPhase
 from kubesweep_api.placeholders import PLACEHOLDER, strings_in
 from kubesweep_api.status import Clock, ExperimentStatus, StatusCondition, TrialCounts
-from kubesweep_operator.ledger import Ledger
 from kubesweep_operator.policy.confirmation import choose_best
 from kubesweep_operator.policy.limits import Verdict, elapsed, last_failure, spending
+from kubesweep_operator.state.trials import Ledger
 
 MAX_MESSAGE_LENGTH = 1000
 _FAILURES = (ExperimentReason.TOO_MANY_FAILURES, ExperimentReason.NO_RESULT, ExperimentReason.INVALID_SPEC)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from kubesweep_operator.local.folder import read_folder
+from kubesweep_operator.backends.local.folder import read_folder
 from tests.cluster.disruptive.installation import kill, scale
 from tests.cluster.namespace import FOREVER, GATE, SUGGESTION, SYSTEM, get, leader, run
 from tests.manifests import choices, manifest

@@ -1,0 +1,1 @@
+"""Where trials are stored and run: a Kubernetes cluster, or this machine."""

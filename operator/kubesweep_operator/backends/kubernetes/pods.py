@@ -1,0 +1,280 @@
+"""Builds the pods of a worker. Nothing here talks to a cluster."""
+
+import json
+import math
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import asdict, dataclass
+
+from kubesweep_api.base import Json
+from kubesweep_api.coherence import mount_holding
+from kubesweep_api.experiment import Experiment
+from kubesweep_api.names import API_VERSION, GROUP, TRIAL_LABEL, TrialReason
+from kubesweep_api.trial import Trial
+from kubesweep_operator.backends.kubernetes.settings import TOKEN_AUDIENCE, SidecarSettings
+from kubesweep_operator.clock import utc_now
+from kubesweep_operator.interface import Layout
+from kubesweep_operator.policy import transitions
+from kubesweep_operator.specs.assignments import assignment_for
+from kubesweep_operator.specs.render import add_environment, escape, render_template, revision_of, standalone_template
+from kubesweep_operator.specs.rendezvous import join_group
+from kubesweep_sidecar import pod as sidecar
+from kubesweep_sidecar.protocol import Assignment
+
+SIDECAR = "kubesweep"
+INSTALLER = "kubesweep-install"
+WORKER_LABEL = f"{GROUP}/worker"
+RANK_LABEL = f"{GROUP}/rank"
+REVISION_ANNOTATION = f"{GROUP}/revision"
+NODES_ANNOTATION = f"{GROUP}/nodes"
+DEADLINE_ANNOTATION = f"{GROUP}/deadline"
+TRAINER_ANNOTATION = "kubectl.kubernetes.io/default-container"
+
+CHECKPOINT_MOUNT = "/kubesweep-checkpoints"
+RENDEZVOUS_PORT = 29500
+# activeDeadlineSeconds also counts the image pull and the init containers.
+START_UP_ALLOWANCE_SECONDS = 900
+_KUEUE_QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+_NOBODY = 65532
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Blueprint:
+    experiment: Experiment
+    trial: Trial
+    assignment: Assignment
+    settings: SidecarSettings
+    seconds_left: float | None = None
+
+
+def layout_of(experiment: Experiment) -> Layout:
+    # The UID keeps a recreated Experiment out of its namesake's checkpoints.
+    folder = f"{experiment.name}-{experiment.metadata.uid or 'UID'}"
+    return Layout(
+        trial_dir=sidecar.trial_dir,
+        checkpoints=f"{CHECKPOINT_MOUNT}/{folder}",
+        recorded_checkpoints=folder,
+        reuses_workers=True,
+    )
+
+
+def owned_by(experiment: Experiment) -> Json:
+    """The metadata that ties an object to its Experiment, and has it deleted with it."""
+    owner = {"apiVersion": API_VERSION, "kind": "Experiment", "name": experiment.name, "uid": experiment.metadata.uid}
+    return {"labels": transitions.labels_of(experiment), "ownerReferences": [owner | {"controller": True}]}
+
+
+def pod_name(worker: str, rank: int) -> str:
+    return f"{worker}-{rank}" if rank else worker
+
+
+def build_pods(plan: Blueprint) -> list[Json]:
+    """One pod for each node, rank 0 first."""
+    return [_build_pod(plan, rank) for rank in range(plan.experiment.spec.trial.nodes)]
+
+
+def preview_pod(experiment: Experiment, trial: Trial) -> Json:
+    """The first pod that the operator would make for this trial, in a default installation."""
+    spec, worker = experiment.spec, transitions.worker_name(experiment, trial)
+    trial = transitions.open_attempt(trial, spec, worker=worker, revision=revision_of(spec), now=utc_now())
+    assignment = assignment_for(spec, trial, trial.status.attempts[-1], layout_of(experiment))
+    pod = _build_pod(
+        Blueprint(experiment=experiment, trial=trial, assignment=assignment, settings=SidecarSettings()), 0
+    )
+    del pod["metadata"]["ownerReferences"]
+    return pod
+
+
+def rendezvous_service(experiment: Experiment) -> Json:
+    """Gives the pods of multi-node trials their DNS names."""
+    return {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": owned_by(experiment) | {"name": _subdomain(experiment)},
+        "spec": {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": transitions.labels_of(experiment)},
+    }
+
+
+def cleaning_pod(experiment: Experiment, trial: Trial, folders: Sequence[str], settings: SidecarSettings) -> Json:
+    """Deletes checkpoints. It has the trainer's image and user, which wrote them, and no GPU."""
+    spec, name = experiment.spec, f"{experiment.name}-discard-{transitions.derive_seed(*folders):x}"
+    like_a_trial = standalone_template(experiment, trial)["spec"]
+    trainer = like_a_trial["containers"][spec.trainer_index]
+    cleaner = {field: trainer[field] for field in ("image", "imagePullPolicy", "securityContext") if field in trainer}
+    cleaner |= {
+        "name": "discard",
+        "command": [escape(word) for word in sidecar.discard_command(folders)],
+        "resources": _our_resources(like_a_trial, settings),
+        "volumeMounts": [_shared_mount()],
+    }
+    inherited = ("securityContext", "serviceAccountName", "imagePullSecrets", "nodeSelector", "affinity", "tolerations")
+    pod = {field: like_a_trial[field] for field in inherited if field in like_a_trial}
+    pod |= {"restartPolicy": "Never", "containers": [cleaner], "volumes": [{"name": SIDECAR, "emptyDir": {}}]}
+    pod["initContainers"] = [_installer(pod, settings)]
+    _mount_checkpoints(pod, cleaner, experiment)
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": owned_by(experiment) | {"name": name}, "spec": pod}
+
+
+def _build_pod(plan: Blueprint, rank: int) -> Json:
+    spec = plan.experiment.spec
+    if spec.trial.reuse_pods:
+        template = deepcopy(spec.template)
+        add_environment(template["spec"]["containers"][spec.trainer_index], {})
+    else:
+        template = render_template(spec, plan.trial, plan.assignment.folders)
+    pod = template["spec"]
+    trainer = pod["containers"][spec.trainer_index]
+    metadata = _metadata(plan, template.get("metadata", {}), rank)
+    pod["restartPolicy"] = "Never"
+    _mount_checkpoints(pod, trainer, plan.experiment)
+    if spec.trial.nodes > 1:
+        _join_nodes(plan, metadata, pod, trainer, rank)
+    if trainer.get("command") and rank == 0:
+        _add_sidecar(plan, pod, trainer)
+    elif trainer.get("command"):
+        _mount(pod, trainer, {"name": SIDECAR, "emptyDir": {}}, plan.assignment.folders.trial)
+    _set_deadline(plan, metadata, pod, has_sidecar=bool(trainer.get("command")))
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod}
+
+
+def _metadata(plan: Blueprint, written: Json, rank: int) -> Json:
+    """Of the template's metadata only labels and annotations pass: name, namespace and owner are ours to set."""
+    spec, attempt = plan.experiment.spec, plan.trial.status.attempts[-1]
+    ours = owned_by(plan.experiment)
+    labels = {key: value for key, value in written.get("labels", {}).items() if not key.startswith(f"{GROUP}/")}
+    labels |= ours["labels"] | {WORKER_LABEL: attempt.worker, RANK_LABEL: str(rank)}
+    if not spec.trial.reuse_pods:
+        labels[TRIAL_LABEL] = plan.trial.name
+    annotations = written.get("annotations", {}) | {
+        TRAINER_ANNOTATION: spec.trainer["name"],
+        REVISION_ANNOTATION: attempt.revision,
+        NODES_ANNOTATION: str(spec.trial.nodes),
+    }
+    return ours | {"name": pod_name(attempt.worker, rank), "labels": labels, "annotations": annotations}
+
+
+def _set_deadline(plan: Blueprint, metadata: Json, pod: Json, *, has_sidecar: bool) -> None:
+    """It holds while the operator is down. It can never be raised, so budgets, which can, are left to a sidecar."""
+    deadline = pod.get("activeDeadlineSeconds", math.inf)
+    if (timeout := plan.assignment.timeout_seconds) and not plan.experiment.spec.trial.reuse_pods:
+        deadline = min(deadline, timeout + START_UP_ALLOWANCE_SECONDS)
+    if not has_sidecar and plan.seconds_left is not None and plan.seconds_left < deadline:
+        deadline = max(plan.seconds_left, 1)
+        metadata["annotations"][DEADLINE_ANNOTATION] = "budget"
+    if deadline < 2**31:
+        pod["activeDeadlineSeconds"] = math.ceil(deadline)
+
+
+def _subdomain(experiment: Experiment) -> str:
+    return f"sweep-{experiment.metadata.uid or experiment.name}"
+
+
+def _join_nodes(plan: Blueprint, metadata: Json, pod: Json, trainer: Json, rank: int) -> None:
+    nodes, worker = plan.experiment.spec.trial.nodes, metadata["labels"][WORKER_LABEL]
+    pod |= {"hostname": metadata["name"], "subdomain": _subdomain(plan.experiment)}
+    join_group(trainer, rank=rank, nodes=nodes, address=f"{worker}.{pod['subdomain']}", port=RENDEZVOUS_PORT)
+    if _KUEUE_QUEUE_LABEL in metadata["labels"]:
+        metadata["labels"].setdefault("kueue.x-k8s.io/pod-group-name", worker)
+        metadata["annotations"].setdefault("kueue.x-k8s.io/pod-group-total-count", str(nodes))
+        # A failed group is replaced by a new one, so Kueue must not hold its quota for replacement pods.
+        metadata["annotations"].setdefault("kueue.x-k8s.io/retriable-in-group", "false")
+
+
+def _mount_checkpoints(pod: Json, container: Json, experiment: Experiment) -> None:
+    if checkpoints := experiment.spec.checkpoints:
+        claim = {"claimName": checkpoints.claim_name}
+        # The kubelet hangs on a pod with two volumes for one claim.
+        own = (
+            v
+            for v in pod.get("volumes", ())
+            if v.get("persistentVolumeClaim", {}).get("claimName") == claim["claimName"]
+        )
+        volume = next(own, {"name": f"{SIDECAR}-checkpoints", "persistentVolumeClaim": claim})
+        _mount(pod, container, volume, CHECKPOINT_MOUNT)
+
+
+def _mount(pod: Json, container: Json, volume: Json, path: str, **options: bool) -> None:
+    if volume not in pod.setdefault("volumes", []):
+        pod["volumes"].append(volume)
+    container.setdefault("volumeMounts", []).append({"name": volume["name"], "mountPath": path} | options)
+
+
+def _add_sidecar(plan: Blueprint, pod: Json, trainer: Json) -> None:
+    reuse = plan.experiment.spec.trial.reuse_pods
+    assignment = None if reuse else plan.assignment
+    ours = _our_container(SIDECAR, sidecar.SIDECAR_COMMAND, pod, plan.settings)
+    reading = plan.assignment.reading
+    if (path := reading.file or reading.tensorboard) and (mount := mount_holding(trainer, path)):
+        ours["volumeMounts"].append(mount | {"readOnly": True})
+    token = {"serviceAccountToken": {"audience": TOKEN_AUDIENCE, "expirationSeconds": 3600, "path": "token"}}
+    token_volume = {"name": f"{SIDECAR}-token", "projected": {"sources": [token]}}
+    _mount(pod, ours, token_volume, sidecar.TOKEN_PATH.rpartition("/")[0], readOnly=True)
+    _mount(pod, trainer, {"name": SIDECAR, "emptyDir": {}}, sidecar.SHARED_DIR)
+    trainer["command"] = [*map(escape, sidecar.launcher_command(assignment)), *trainer["command"]]
+
+    # The hook costs no time, where an init container costs seconds. It is passed over only where it has failed.
+    if any(attempt.reason is TrialReason.NOT_STARTED for attempt in plan.trial.status.attempts):
+        pod.setdefault("initContainers", []).append(_installer(pod, plan.settings))
+    else:
+        ours["lifecycle"] = {"postStart": {"exec": {"command": sidecar.INSTALL_COMMAND}}}
+    pod["containers"].insert(0, ours)
+
+    settings = sidecar.Settings(
+        operator_url=plan.settings.operator_url,
+        assignment=assignment,
+        reuse=reuse,
+        # The kubelet shares 12 KiB between the termination messages of all containers.
+        message_limit=min(4096, 12 * 1024 // (len(pod["containers"]) + len(pod.get("initContainers", ())))),
+        seconds_left=plan.seconds_left,
+    )
+    ours["env"] = [{"name": sidecar.SETTINGS_VARIABLE, "value": escape(json.dumps(asdict(settings)))}]
+
+
+def _installer(pod: Json, settings: SidecarSettings) -> Json:
+    return _our_container(INSTALLER, sidecar.INSTALL_COMMAND, pod, settings)
+
+
+def _shared_mount() -> Json:
+    return {"name": SIDECAR, "mountPath": sidecar.SHARED_DIR}
+
+
+def _our_resources(pod: Json, settings: SidecarSettings) -> Json:
+    """Requests and limits only where the pod's own containers have them, which is all that a quota can demand.
+
+    A BestEffort pod thus stays one. That also spares a 1.34 kubelet without cgroups, which panics if a pod with a CPU
+    request or a memory limit is force-deleted while it starts.
+    """
+
+    def named(*kinds: str) -> set[str]:
+        return {
+            name for item in pod["containers"] for kind in kinds for name in item.get("resources", {}).get(kind, ())
+        }
+
+    wanted = {"requests": named("requests", "limits"), "limits": named("limits")}
+    return {
+        kind: {name: amount for name, amount in amounts.items() if name in wanted[kind]}
+        for kind, amounts in settings.resources.items()
+        if wanted[kind] & amounts.keys()
+    }
+
+
+def _our_container(name: str, command: list[str], pod: Json, settings: SidecarSettings) -> Json:
+    security: Json = {
+        "runAsNonRoot": True,
+        "allowPrivilegeEscalation": False,
+        "readOnlyRootFilesystem": True,
+        "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
+    # Otherwise the user is the pod's or the image's, so that clusters which assign users can do so.
+    if pod.get("securityContext", {}).get("runAsUser") == 0:
+        security["runAsUser"] = _NOBODY
+    return {
+        "name": name,
+        "image": settings.image,
+        "imagePullPolicy": settings.image_pull_policy,
+        "command": command,
+        "resources": _our_resources(pod, settings),
+        "securityContext": security,
+        "volumeMounts": [_shared_mount()],
+    }

@@ -1,0 +1,80 @@
+"""The operator's Prometheus series. None is labelled by trial, pod or parameter."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from kubesweep_api.experiment import Experiment
+from kubesweep_api.names import ExperimentPhase, TrialPhase
+from kubesweep_api.values import seconds
+from kubesweep_operator.clock import utc_now
+from kubesweep_operator.policy.limits import elapsed
+
+_QUICK = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
+
+LEADER = Gauge("kubesweep_leader", "1 on the replica that holds the Lease.")
+QUEUE_DEPTH = Gauge("kubesweep_queue_depth", "Experiments with news that no pass has taken up yet.")
+RECONCILE_SECONDS = Histogram("kubesweep_reconcile_seconds", "One pass over one experiment.", buckets=_QUICK)
+RECONCILE_ERRORS = Counter("kubesweep_reconcile_errors", "Passes that ended in an unexpected error.")
+SUGGESTION_SECONDS = Histogram("kubesweep_suggestion_seconds", "One request to a suggestion service.", buckets=_QUICK)
+SUGGESTION_ERRORS = Counter("kubesweep_suggestion_errors", "Requests that a suggestion service failed to answer.")
+API_ERRORS = Counter("kubesweep_api_errors", "Failed requests to the API server, by HTTP status.", ["code"])
+REPORTS_REFUSED = Counter("kubesweep_reports_refused", "Requests from workers refused, by HTTP status.", ["code"])
+TRIAL_START_DELAY = Histogram(
+    "kubesweep_trial_start_delay_seconds",
+    "From a pod's creation to its trainer's start.",
+    buckets=(1, 2, 5, 10, 30, 60, 300, 1800, 7200),
+)
+
+API_ERRORS.labels("network")
+
+
+class ExperimentSeries(Collector):
+    """Computed at each scrape, so that an experiment's series go when it does."""
+
+    def __init__(self, experiments: Callable[[], Iterable[Experiment]]) -> None:
+        self._experiments = experiments
+        # A running trial's estimate is corrected when it ends, and Prometheus would take any fall for a reset.
+        self._gpu_hours: dict[str | None, float] = {}
+
+    def collect(self) -> Iterator[Metric]:
+        key = ["namespace", "experiment"]
+        phase = GaugeMetricFamily("kubesweep_experiment_phase", "1 for its phase.", labels=[*key, "phase"])
+        trials = GaugeMetricFamily("kubesweep_trials", "Trials by phase.", labels=[*key, "phase"])
+        best = GaugeMetricFamily("kubesweep_best_objective", "The best trial's score.", labels=key)
+        used = CounterMetricFamily("kubesweep_gpu_seconds", "GPU time used.", labels=key)
+        lost = CounterMetricFamily("kubesweep_gpu_lost_seconds", "GPU time lost to interruptions.", labels=key)
+        saved = GaugeMetricFamily("kubesweep_gpu_saved_seconds", "GPU time saved by stopping early.", labels=key)
+        spent = GaugeMetricFamily("kubesweep_budget_spent_ratio", "The share of a budget.", labels=[*key, "budget"])
+        before, self._gpu_hours = self._gpu_hours, {}
+        for experiment in self._experiments():
+            name, status = [experiment.metadata.namespace or "", experiment.name], experiment.status
+            for sweep_phase in ExperimentPhase:
+                phase.add_metric([*name, sweep_phase], status.phase is sweep_phase)
+            for trial_phase in TrialPhase:
+                trials.add_metric([*name, trial_phase], getattr(status.trials, trial_phase.lower()))
+            if status.best:
+                best.add_metric(name, status.best.objective)
+            uid = experiment.metadata.uid
+            self._gpu_hours[uid] = max(status.gpu_hours, before.get(uid, 0))
+            used.add_metric(name, self._gpu_hours[uid] * 3600)
+            lost.add_metric(name, status.gpu_hours_lost * 3600)
+            saved.add_metric(name, status.gpu_hours_saved * 3600)
+            for budget, ratio in _shares_spent(experiment):
+                spent.add_metric([*name, budget], ratio)
+        yield from (phase, trials, best, used, lost, saved, spent)
+
+
+def _shares_spent(experiment: Experiment) -> Iterator[tuple[str, float]]:
+    budget, status = experiment.spec.budget, experiment.status
+    for name, spent, limit in (
+        # Reruns for confirmation are beyond budget.trials.
+        ("trials", min(status.trials.total, budget.trials or 0), budget.trials),
+        ("steps", status.steps, budget.steps),
+        ("duration", elapsed(status.clock, utc_now()), seconds(budget.duration or "")),
+        ("gpuHours", status.gpu_hours, budget.gpu_hours),
+    ):
+        if limit:
+            yield name, spent / limit

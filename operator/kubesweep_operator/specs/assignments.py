@@ -1,0 +1,83 @@
+"""What a worker is told about the attempt that it is to run."""
+
+from dataclasses import replace
+
+from kubesweep_api.experiment import ExperimentSpec
+from kubesweep_api.placeholders import substitute
+from kubesweep_api.trial import Attempt, Trial
+from kubesweep_api.values import seconds
+from kubesweep_operator.interface import Layout
+from kubesweep_operator.specs.render import dropped_arguments, environment, placeholder_values
+from kubesweep_sidecar.protocol import Assignment, Folders, Reading
+
+# Shorter than a pod's usual 30 s: a trainer that ignores SIGTERM holds its GPU for this long after each early stop.
+DEFAULT_GRACE_SECONDS = 10
+
+
+def reading_of(spec: ExperimentSpec) -> Reading:
+    metrics = spec.metrics
+    return Reading(
+        objective=spec.objective.metric,
+        minimize=spec.objective.direction == "minimize",
+        step=metrics.step,
+        first_step=metrics.first_step,
+        extra=metrics.extra,
+        holdout=spec.objective.holdout,
+        patterns=metrics.patterns,
+        file=metrics.file,
+        tensorboard=metrics.tensorboard,
+    )
+
+
+def grace_of(spec: ExperimentSpec) -> float:
+    return float(spec.template["spec"].get("terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS))
+
+
+def checkpoint_folder(root: str, trial: str, attempt: int) -> str:
+    """Each attempt has a folder of its own, so that one which outlives its pod cannot write into the next one's."""
+    return f"{root}/{trial}/attempt-{attempt}"
+
+
+def assignment_for(spec: ExperimentSpec, trial: Trial, attempt: Attempt, layout: Layout) -> Assignment:
+    folders = _folders(spec, trial, attempt, layout)
+    values = placeholder_values(spec, trial, folders)
+    reading = reading_of(spec)
+    assignment = Assignment(
+        trial=trial.name,
+        attempt=attempt.number,
+        reading=replace(
+            reading,
+            file=reading.file and substitute(reading.file, values),
+            tensorboard=reading.tensorboard and substitute(reading.tensorboard, values),
+            rungs=trial.spec.rungs,
+            counted_steps=attempt.from_step,
+        ),
+        folders=folders,
+        timeout_seconds=seconds(spec.trial.timeout) if spec.trial.timeout else None,
+        grace_seconds=grace_of(spec),
+    )
+    if not (spec.trial.reuse_pods and layout.reuses_workers):
+        return assignment
+    return replace(
+        assignment,
+        environment=environment(trial, values),
+        substitutions={f"${{{name}}}": text for name, text in values.items()},
+        dropped_arguments=dropped_arguments(spec.trainer, values),
+    )
+
+
+def _folders(spec: ExperimentSpec, trial: Trial, attempt: Attempt, layout: Layout) -> Folders:
+    scratch = layout.trial_dir(trial.name, attempt.number)
+    if spec.checkpoints is None:
+        return Folders(trial=scratch)
+    # An interrupted attempt may have died before it took the folder over, so all since the last pause are candidates.
+    earlier = range(attempt.number - 1, trial.status.checkpoint_attempt - 1, -1)
+    sources = [checkpoint_folder(layout.checkpoints, trial.name, number) for number in earlier]
+    if parent := trial.spec.parent:
+        sources.append(checkpoint_folder(layout.checkpoints, parent.trial, parent.attempt))
+    return Folders(
+        trial=scratch,
+        checkpoint=checkpoint_folder(layout.checkpoints, trial.name, attempt.number),
+        restore_from=tuple(sources),
+        copy=spec.scheduler.forks,
+    )

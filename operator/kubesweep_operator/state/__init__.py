@@ -1,0 +1,1 @@
+"""What the reconciler keeps in memory about one experiment between passes."""

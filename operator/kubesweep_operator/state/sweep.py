@@ -1,0 +1,42 @@
+"""The state that the steps of a reconciler's pass share."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from kubesweep_api.experiment import Experiment, ExperimentSpec
+from kubesweep_operator.interface import Layout
+from kubesweep_operator.state.timers import Timers
+from kubesweep_operator.state.trials import Ledger
+from kubesweep_operator.state.workers import Fleet
+
+
+@dataclass(slots=True, kw_only=True)
+class Books:
+    experiment: Experiment
+    revision: str
+    layout: Layout
+    ledger: Ledger
+    fleet: Fleet
+    timers: Timers
+
+    @property
+    def spec(self) -> ExperimentSpec:
+        return self.experiment.spec
+
+    @property
+    def now(self) -> datetime:
+        return self.timers.now
+
+    @property
+    def reuses_workers(self) -> bool:
+        return self.spec.trial.reuse_pods and self.layout.reuses_workers
+
+    @property
+    def free_slots(self) -> int:
+        return max(self.spec.parallelism - len(self.ledger.open) - len(self.ledger.queued), 0)
+
+    def claimed_workers(self) -> set[str]:
+        """The workers of open attempts, and of attempts whose end is not stored yet."""
+        ledger = self.ledger
+        closing = (ledger.trials[number].status.attempts[-1:] for number in ledger.unsaved)
+        return {attempt.worker for attempt in ledger.open.values()} | {a.worker for last in closing for a in last}

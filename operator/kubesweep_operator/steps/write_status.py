@@ -1,0 +1,33 @@
+"""Writes an Experiment's status, no more often than its readers need."""
+
+from datetime import datetime
+
+from kubesweep_api.names import ExperimentPhase
+from kubesweep_api.status import ExperimentStatus
+from kubesweep_operator.interface import Backend
+from kubesweep_operator.state.timers import Timers
+
+NEWS_SECONDS = 3
+# While trials only run on, nothing changes but what they have spent.
+METER_SECONDS = 15
+
+
+class Publisher:
+    def __init__(self, stored: ExperimentStatus, backend: Backend) -> None:
+        self.stored = stored
+        self._backend = backend
+        self._written_at: datetime | None = None
+
+    async def publish(self, status: ExperimentStatus, timers: Timers) -> None:
+        before = self.stored
+        if status == before:
+            return
+        milestone = (status.phase, status.observed_generation) != (before.phase, before.observed_generation)
+        if not (milestone or status.phase.ended or self._written_at is None):
+            only_meters = status.but(gpu_hours=before.gpu_hours, steps=before.steps) == before
+            if not timers.reached(self._written_at, METER_SECONDS if only_meters else NEWS_SECONDS):
+                return
+        await self._backend.save_status(status)
+        self.stored, self._written_at = status, timers.now
+        if status.phase is not before.phase:
+            self._backend.announce(status.phase, status.message, warning=status.phase is ExperimentPhase.FAILED)

@@ -1,0 +1,67 @@
+import pytest
+
+from kubesweep_api.search import Budget
+from kubesweep_operator.policy import transitions
+from kubesweep_operator.policy.limits import Spending, steps_left, too_many_failures
+from kubesweep_operator.policy.summary import spec_warnings
+from kubesweep_operator.specs.render import revision_of
+from kubesweep_operator.state.trials import Ledger, Save
+from tests.manifests import experiment
+from tests.operator.builders import NOW, begun, finished, pending
+
+
+def ledger_of(history, spec):
+    """A letter for each trial: Failed, Succeeded or Running."""
+    ledger = Ledger(spec)
+    for number, letter in enumerate(history, 1):
+        trial = begun(
+            {"F": finished(number, [], "Failed"), "S": finished(number, [(1, 1)]), "R": pending(number)}[letter], spec
+        )
+        ledger.put(trial if letter == "R" else transitions.with_attempt(trial, finished_at=NOW), Save.ALREADY)
+    return ledger
+
+
+HISTORIES = {
+    "four failures prove nothing": ("FFFF", None, False),
+    "the first five fail": ("FFFFFRR", None, True),
+    "quick crashes while the first trial trains": ("RFFFFFFFF", None, False),
+    "a result after the first five": ("FFFFFS", None, False),
+    "a long run of failures": ("S" + "F" * 20, None, True),
+    "many failures among results": ("SFFF" * 30, None, False),
+    "as many as tolerated": ("F" * 8, 8, False),
+    "one more": ("SF", 0, True),
+}
+
+
+@pytest.mark.parametrize(("history", "tolerated", "ends"), HISTORIES.values(), ids=HISTORIES)
+def test_failures_that_end_a_sweep(history, tolerated, ends):
+    spec = experiment(budget={"failures": tolerated}).spec
+
+    assert (too_many_failures(ledger_of(history, spec), revision_of(spec)) is not None) is ends
+
+
+def test_failures_are_forgiven_once_the_template_is_mended():
+    assert too_many_failures(ledger_of("FFFFF", experiment().spec), revision_of(experiment("true").spec)) is None
+
+
+@pytest.mark.parametrize(("metric", "warns"), [("test_loss", True), ("Test/Acc", True), ("latest_loss", False)])
+def test_an_objective_named_like_a_test_metric_draws_a_warning(metric, warns):
+    assert any(spec_warnings(experiment(objective={"metric": metric, "direction": "minimize"}).spec)) is warns
+
+
+@pytest.mark.parametrize(
+    ("script", "warns"),
+    [("${param.x}", True), ("${trialParameters.x}", True), ("x=${params.x}; ${x}", False), ("${HOME}", False)],
+)
+def test_a_misspelt_placeholder_draws_a_warning(script, warns):
+    assert any("write ${params.x}" in warning for warning in spec_warnings(experiment(script).spec)) is warns
+
+
+@pytest.mark.parametrize(
+    ("budget", "left"),
+    [({"steps": 50}, 20), ({"gpuHours": 2}, 90), ({"steps": 500, "gpuHours": 2}, 90), ({"duration": "1h"}, None)],
+)
+def test_the_steps_left_follow_from_the_cost_of_those_so_far(budget, left):
+    spent = Spending(gpu_seconds=1800, steps=30, seconds=450, gpus=4, is_growing=True)
+
+    assert steps_left(Budget.model_validate(budget), spent) == left
