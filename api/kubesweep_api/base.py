@@ -27,7 +27,7 @@ class Model(BaseModel):
     def to_json(self) -> Json:
         return self.model_dump(mode="json", exclude_none=True)
 
-    def but(self, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> Self:
         """A copy with these fields changed."""
         return self.model_copy(update=changes)
 

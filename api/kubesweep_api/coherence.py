@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
-from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from kubesweep_api.base import Json, Mistake, Path, suggest
+from kubesweep_api.base import Mistake, Path, suggest
+from kubesweep_api.metrics import check_metrics
 from kubesweep_api.parameters import Parameter
 from kubesweep_api.placeholders import PLACEHOLDER, TRIAL_VARIABLES, removable_arguments, strings_in
 from kubesweep_api.search import BUDGET_LIMITS
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 def check_coherence(spec: ExperimentSpec) -> None:
     _check_search(spec)
     _check_launcher_features(spec)
-    _check_metrics(spec)
+    check_metrics(spec.metrics, spec.objective, spec.trainer)
     _check_placeholders(spec)
 
 
@@ -55,35 +54,6 @@ def _check_launcher_features(spec: ExperimentSpec) -> None:
         if used:
             name = spec.trainer["name"]
             raise Mistake(path, f"this needs the trainer's argv; write the image's entrypoint as {name!r}'s command")
-
-
-def mount_holding(container: Json, path: str) -> Json | None:
-    """The container's innermost volume mount that `path` lies in."""
-    mounts = [
-        m for m in container.get("volumeMounts", ()) if PurePosixPath(path).is_relative_to(m.get("mountPath", ""))
-    ]
-    return max(mounts, key=lambda mount: len(mount.get("mountPath", "")), default=None)
-
-
-def _check_metrics(spec: ExperimentSpec) -> None:
-    metrics = spec.metrics
-    if metrics.file and metrics.tensorboard:
-        raise Mistake(("metrics", "tensorboard"), "metrics.file is set too; keep one of them")
-    if metrics.step == spec.objective.metric:
-        raise Mistake(("metrics", "step"), f"{metrics.step!r} is the objective; name the counter, such as epoch")
-    if spec.objective.holdout in metrics.extra:
-        raise Mistake(("metrics", "extra"), f"{spec.objective.holdout!r} is the holdout, which stays hidden; remove it")
-    for field, path in (("file", metrics.file), ("tensorboard", metrics.tensorboard)):
-        if path and not path.startswith("${trial.dir}") and not mount_holding(spec.trainer, path):
-            remedy = "start it with ${trial.dir}, or put it on a volume that the trainer mounts"
-            raise Mistake(("metrics", field), f"{path!r} cannot be seen from outside the trainer; {remedy}")
-    for index, pattern in enumerate(metrics.patterns):
-        try:
-            groups = re.compile(pattern).groups
-        except (re.error, OverflowError) as error:
-            raise Mistake(("metrics", "patterns", index), f"{pattern!r} is no regular expression: {error}") from None
-        if not groups:
-            raise Mistake(("metrics", "patterns", index), f"{pattern!r} captures nothing; put the number in ( )")
 
 
 def _check_placeholders(spec: ExperimentSpec) -> None:

@@ -3,13 +3,15 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, WithJsonSchema, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from kubesweep_api.base import Authored, Json, Mistake, suggest
+from kubesweep_api.checkpoints import Checkpoints
 from kubesweep_api.coherence import check_coherence
 from kubesweep_api.meta import Metadata
+from kubesweep_api.metrics import Metrics
 from kubesweep_api.parameters import MAX_DIMENSIONS, Parameter, check_space
-from kubesweep_api.search import Algorithm, Budget, Confirm, KnownResult, MetricName, Objective, Scheduler, WarmStart
+from kubesweep_api.search import Algorithm, Budget, Confirm, KnownResult, Objective, Scheduler, WarmStart
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.suggestion import SearchSpec
 from kubesweep_api.template import PodTemplate
@@ -18,37 +20,6 @@ from kubesweep_api.values import Count, Duration, Flag, Positive
 # Trial and pod names add a number, an attempt and a hash, and must still fit a 63-character label.
 MAX_NAME_LENGTH = 40
 NAME_PATTERN = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
-
-FilePath = Annotated[str, Field(min_length=1, max_length=1024)]
-
-
-class Metrics(Authored):
-    step: MetricName | None = None
-    """The printed value that counts steps, such as epoch. Unset, each report of the objective is the next step."""
-    first_step: Annotated[Count, Field(le=1)] = 1
-    """Set to 0 if the script counts from 0."""
-    extra: Annotated[tuple[MetricName, ...], Field(max_length=16)] = ()
-    """Other metrics to record."""
-    patterns: Annotated[tuple[Annotated[str, Field(max_length=512)], ...], Field(max_length=16)] = ()
-    """Regular expressions for output in a format of its own."""
-    file: FilePath | None = None
-    """Read this file (text, JSON lines or CSV) instead of the output, such as ${trial.dir}/metrics.csv."""
-    tensorboard: FilePath | None = None
-    """Read the TensorBoard events below this folder instead of the output, such as ${trial.dir}/events."""
-
-
-class Checkpoints(Authored):
-    claim_name: Annotated[str, Field(min_length=1, max_length=253)]
-    """A PersistentVolumeClaim that every trial pod can mount. `kubesweep run` uses a folder instead."""
-    keep: Annotated[Literal["all"] | int, WithJsonSchema({"x-kubernetes-int-or-string": True})] = "all"
-    """all, or a number: then only that many of the best finished trials keep their checkpoints."""
-
-    @field_validator("keep", mode="plain")
-    @classmethod
-    def _check_keep(cls, keep: object) -> object:
-        if keep != "all" and not (type(keep) is int and keep >= 1):
-            raise ValueError(f"got {keep!r:.80}; write all, or how many of the best to keep, 1 or more")
-        return keep
 
 
 class TrialOptions(Authored):

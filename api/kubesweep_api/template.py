@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 from typing import Annotated
 
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError, WithJsonSchema
@@ -141,6 +142,14 @@ PodTemplate = Annotated[
 
 def argv_of(container: Json) -> list[str]:
     return [*container.get("command", ()), *container.get("args", ())]
+
+
+def mount_holding(container: Json, path: str) -> Json | None:
+    """The container's innermost volume mount that `path` lies in."""
+    mounts = [
+        m for m in container.get("volumeMounts", ()) if PurePosixPath(path).is_relative_to(m.get("mountPath", ""))
+    ]
+    return max(mounts, key=lambda mount: len(mount.get("mountPath", "")), default=None)
 
 
 def gpus_of(pod: Json) -> float:

@@ -44,7 +44,7 @@ def store_sweep(folder: Path, *, trials: int, parameters: int) -> Sweep:
     *others, last = sweep.trials
     with open_store(folder) as store:
         store.save_experiment(sweep.experiment)
-        for trial in (*others, last.but(status=last.status.but(phase=TrialPhase.PAUSED))):
+        for trial in (*others, last.replace(status=last.status.replace(phase=TrialPhase.PAUSED))):
             store.save_trial(trial)
             log_path(folder, trial.name).write_text("".join(f"loss={loss}\n" for _, loss in trial.status.curve))
     return sweep

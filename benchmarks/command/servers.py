@@ -64,7 +64,7 @@ def time_dashboard(folder: Path, _: Sweep) -> Timings:
 def time_service(folder: Path, sweep: Sweep) -> Timings:
     """The last trials arrive one at a time. With no scheduler, each request needs a new configuration."""
     spec = sweep.experiment.spec
-    search = spec.search().but(algorithm=Algorithm(name="bayesian"), scheduler=Scheduler(max_steps=STEPS))
+    search = spec.search().replace(algorithm=Algorithm(name="bayesian"), scheduler=Scheduler(max_steps=STEPS))
     records = [record_of(trial, spec.objective) for trial in sweep.trials]
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -52,7 +52,7 @@ def operator() -> Iterator["subprocess.Popen[bytes]"]:
     kubeconfig["users"][0]["user"] = {"token": SYSTEM.kubectl("create", "token", "kubesweep-operator").stdout.strip()}
     with tempfile.NamedTemporaryFile("w") as file:
         print(json.dumps(kubeconfig), file=file, flush=True)
-        settings = {SETTINGS_VARIABLE: SETTINGS.but(log_level="WARNING").model_dump_json()}
+        settings = {SETTINGS_VARIABLE: SETTINGS.replace(log_level="WARNING").model_dump_json()}
         with process("kubesweep_operator", KUBECONFIG=file.name, **settings) as started:
             yield started
 

@@ -58,7 +58,7 @@ def concluded(experiment: Experiment, trials: list[Trial]) -> Sweep:
         trials=TrialCounts(total=len(trials), **counts),
         gpu_hours=sum(trial.status.usage.gpu_seconds for trial in trials) / 3600,
     )
-    return Sweep.of(experiment.but(status=status), trials)
+    return Sweep.of(experiment.replace(status=status), trials)
 
 
 class _Simulation:
@@ -103,7 +103,7 @@ class _Simulation:
             parent = Parent(trial=source.name, attempt=1, step=start.parent_step or source.status.step or 0)
         given = start.model_dump(include={"parameters", "steps", "rungs", "notes"})
         spec = TrialSpec(number=number, seed=number, parent=parent, **given)
-        metadata = self.experiment.metadata.but(name=f"{self.experiment.name}-{number}")
+        metadata = self.experiment.metadata.replace(name=f"{self.experiment.name}-{number}")
         return Trial(metadata=metadata, spec=spec, status=TrialStatus(step=parent.step if parent else None))
 
     def _begin(self, trial: Trial, steps: int | None) -> None:
@@ -128,7 +128,7 @@ class _Simulation:
             phase = TrialPhase.SUCCEEDED if steps >= full else TrialPhase.PAUSED
             reason = TrialReason.COMPLETED if steps >= full else TrialReason.REACHED_RUNG
             result = {"curve": curve, "objective": curve[-1][1], "step": float(steps)}
-        attempts = (*earlier, attempt.but(finished_at=self.now, to_step=float(steps), reason=reason))
+        attempts = (*earlier, attempt.replace(finished_at=self.now, to_step=float(steps), reason=reason))
         usage = Usage(gpu_seconds=trial.status.usage.gpu_seconds + (self.now - attempt.created_at).total_seconds())
         self._update(trial, phase=phase, reason=reason, attempts=attempts, usage=usage, **result)
 
@@ -137,5 +137,5 @@ class _Simulation:
         return float(self.function(parameters) + unlearnt + self.rng.normal(0, self.noise))
 
     def _update(self, trial: Trial, **status: Any) -> None:
-        trial = self.trials[trial.spec.number] = trial.but(status=trial.status.but(**status))
+        trial = self.trials[trial.spec.number] = trial.replace(status=trial.status.replace(**status))
         self.search.observe([record_of(trial, self.spec.objective)])

@@ -55,7 +55,9 @@ def as_run_here(experiment: Experiment) -> Experiment:
     }
     if gpus_of(experiment.spec.template["spec"]) and not find_gpus():
         annotations[NO_GPUS_ANNOTATION] = "true"
-    return experiment.but(metadata=experiment.metadata.but(annotations=annotations or None, resource_version=None))
+    return experiment.replace(
+        metadata=experiment.metadata.replace(annotations=annotations or None, resource_version=None)
+    )
 
 
 def run_in(folder: Path, experiment: Experiment, observer: Observer) -> Sweep:

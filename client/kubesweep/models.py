@@ -1,7 +1,9 @@
 """The models that a manifest is built from in Python, and those that results come back in."""
 
-from kubesweep_api.experiment import Checkpoints, Experiment, ExperimentSpec, Metrics, TrialOptions
+from kubesweep_api.checkpoints import Checkpoints
+from kubesweep_api.experiment import Experiment, ExperimentSpec, TrialOptions
 from kubesweep_api.meta import Metadata
+from kubesweep_api.metrics import Metrics
 from kubesweep_api.parameters import Condition, Parameter
 from kubesweep_api.search import Algorithm, Budget, Confirm, KnownResult, Objective, Scheduler, WarmStart
 from kubesweep_api.status import Best

@@ -11,14 +11,14 @@ from kubesweep_api.status import ExperimentStatus
 from kubesweep_operator.clock import utc_now
 from kubesweep_operator.interface import Backend, Unavailable, Worker
 from kubesweep_operator.policy.limits import Verdict, spending, time_left
-from kubesweep_operator.run_pass import Steering
+from kubesweep_operator.run_pass import PassRunner
 from kubesweep_operator.specs.render import revision_of
-from kubesweep_operator.state.sweep import Books
+from kubesweep_operator.state.sweep import SweepState
 from kubesweep_operator.state.timers import Timers
-from kubesweep_operator.state.trials import Ledger, Save
-from kubesweep_operator.state.workers import Fleet
+from kubesweep_operator.state.trials import Save, Trials
+from kubesweep_operator.state.workers import Workers
 from kubesweep_operator.steps.request_suggestions import Suggest
-from kubesweep_operator.steps.write_status import Publisher
+from kubesweep_operator.steps.write_status import StatusWriter
 from kubesweep_sidecar.protocol import Report
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class Reconciler:
         clock: Callable[[], datetime] = utc_now,
     ) -> None:
         self.status: ExperimentStatus = experiment.status
-        self.fleet = Fleet()
+        self.workers = Workers()
         self.woken = asyncio.Event()
         self._experiment = experiment
         self._rejection: Verdict | None = None
@@ -49,24 +49,24 @@ class Reconciler:
         self._suggest = suggest
         self._kept_workers = kept_workers
         self._clock = clock
-        self._publisher = Publisher(experiment.status, backend)
+        self._status_writer = StatusWriter(experiment.status, backend)
         self._sightings: dict[int, bool | None] = {}
-        self._steering: Steering | None = None
+        self._runner: PassRunner | None = None
 
     @property
     def snapshot(self) -> Experiment:
-        return self._experiment.but(status=self.status)
+        return self._experiment.replace(status=self.status)
 
     @property
     def at_rest(self) -> bool:
         """Whether the sweep has ended, for this generation of its spec, and the store says so."""
-        stored = self._publisher.stored
+        stored = self._status_writer.stored
         return stored.phase.ended and stored.observed_generation == self._experiment.metadata.generation
 
     @property
     def drained(self) -> bool:
         """Whether nothing runs and everything is stored."""
-        return self.at_rest or (self._steering is not None and self._steering.drained)
+        return self.at_rest or (self._runner is not None and self._runner.drained)
 
     def edit(self, experiment: Experiment) -> None:
         self._experiment, self._rejection = experiment, None
@@ -74,7 +74,7 @@ class Reconciler:
 
     def reject_edit(self, generation: int, verdict: Verdict) -> None:
         """What runs is seen through under the last spec that was valid. Nothing new starts."""
-        self._experiment = self._experiment.but(metadata=self._experiment.metadata.but(generation=generation))
+        self._experiment = self._experiment.replace(metadata=self._experiment.metadata.replace(generation=generation))
         self._rejection = verdict
         self.woken.set()
 
@@ -87,9 +87,9 @@ class Reconciler:
         """`stop` is the trial's `spec.stop`, or None if the trial was deleted."""
         if self.at_rest:
             return
-        known = self._steering.books.ledger.trials.get(number) if self._steering else None
+        known = self._runner.sweep.trials.by_number.get(number) if self._runner else None
         # Nearly all sightings are echoes of our own writes.
-        if self._steering is None or stop != (known.spec.stop if known else None):
+        if self._runner is None or stop != (known.spec.stop if known else None):
             self._sightings[number] = stop
             self.woken.set()
 
@@ -97,21 +97,21 @@ class Reconciler:
         if self.at_rest:
             return
         if deleted:
-            self.fleet.observe_deletion(worker, self._clock())
+            self.workers.observe_deletion(worker, self._clock())
         else:
-            self.fleet.observe(worker)
+            self.workers.observe(worker)
         self.woken.set()
 
     def hear(self, worker: str, report: Report) -> None:
-        if not self.at_rest and self.fleet.hear(worker, report):
+        if not self.at_rest and self.workers.hear(worker, report):
             self.woken.set()
 
     def seconds_left(self) -> float | None:
         """How long workers may go on if they hear no more from us."""
         budget = self._experiment.spec.budget
-        if self._steering is None or (budget.duration is None and budget.gpu_hours is None):
+        if self._runner is None or (budget.duration is None and budget.gpu_hours is None):
             return None
-        left = time_left(budget, spending(self._steering.books.ledger, self.status.clock, self._clock()))
+        left = time_left(budget, spending(self._runner.sweep.trials, self.status.clock, self._clock()))
         return max(left[0], 0) if left else None
 
     async def reconcile(self) -> datetime | None:
@@ -119,20 +119,20 @@ class Reconciler:
         self.woken.clear()
         if self.at_rest:
             return None
-        steering = self._steering = self._steering or await self._load()
-        steering.books.timers.begin_pass(self._clock())
+        runner = self._runner = self._runner or await self._load()
+        runner.sweep.timers.begin_pass(self._clock())
         try:
-            await steering.adopt(self._experiment, self._rejection)
+            await runner.adopt(self._experiment, self._rejection)
             sightings, self._sightings = self._sightings, {}
-            self.status = await steering.steer(self.status, sightings, interrupted=self._interrupted)
-            await self._publisher.publish(self.status, steering.books.timers)
+            self.status = await runner.steer(self.status, sightings, interrupted=self._interrupted)
+            await self._status_writer.publish(self.status, runner.sweep.timers)
         except Unavailable:
             # The news that this pass took may not have been acted on.
-            self.fleet.news.update(self.fleet.workers)
+            self.workers.news.update(self.workers.by_name)
             raise
-        if self._publisher.stored.phase.ended and self.status.phase.ended:
+        if self._status_writer.stored.phase.ended and self.status.phase.ended:
             self.close()
-        return steering.books.timers.next_wake
+        return runner.sweep.timers.next_wake
 
     async def run(self, after_pass: Callable[[float], None]) -> None:
         """Reconciles until cancelled, and tells `after_pass` how many seconds each pass took."""
@@ -158,26 +158,26 @@ class Reconciler:
 
     def close(self) -> None:
         """Drops all that was loaded. A later pass would load it again."""
-        if self._steering is not None:
-            self._steering.close()
-        self._steering, self.fleet = None, Fleet()
+        if self._runner is not None:
+            self._runner.close()
+        self._runner, self.workers = None, Workers()
 
-    async def _load(self) -> Steering:
-        experiment, ledger = self._experiment, Ledger(self._experiment.spec)
+    async def _load(self) -> PassRunner:
+        experiment, trials = self._experiment, Trials(self._experiment.spec)
         for trial in await self._backend.load_trials():
-            ledger.put(trial, Save.ALREADY)
+            trials.put(trial, Save.ALREADY)
         for worker, report in await self._backend.load_workers():
-            self.fleet.observe(worker)
+            self.workers.observe(worker)
             if report is not None:
-                self.fleet.hear(worker.name, report)
+                self.workers.hear(worker.name, report)
         # The number of a deleted trial is not given out again while its workers are about.
-        ledger.next_number = max(ledger.next_number, *((w.trial or 0) + 1 for w in self.fleet.workers.values()), 1)
-        books = Books(
+        trials.next_number = max(trials.next_number, *((w.trial or 0) + 1 for w in self.workers.by_name.values()), 1)
+        sweep = SweepState(
             experiment=experiment,
             revision=revision_of(experiment.spec),
             layout=self._backend.layout,
-            ledger=ledger,
-            fleet=self.fleet,
+            trials=trials,
+            workers=self.workers,
             timers=Timers(self._clock()),
         )
-        return Steering(books, self._backend, self._suggest, self.woken.set, kept_workers=self._kept_workers)
+        return PassRunner(sweep, self._backend, self._suggest, self.woken.set, kept_workers=self._kept_workers)

@@ -48,6 +48,6 @@ def test_reruns_are_paired_by_seed_and_a_leader_that_fails_one_is_out():
 
 def test_neither_a_search_nor_a_later_sweep_hears_of_the_holdout():
     trial = finished(1, [(1, 0.5)])
-    trial = trial.but(status=trial.status.but(holdout=0.987))
+    trial = trial.replace(status=trial.status.replace(holdout=0.987))
 
     assert "0.987" not in record_of(trial, MINIMIZE).model_dump_json() + known_results([trial])[0].model_dump_json()

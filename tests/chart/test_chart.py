@@ -31,7 +31,7 @@ def test_the_pod_that_plan_prints_has_the_charts_defaults():
     operator, _ = objects("Deployment")
     settings = Settings.model_validate_json(operator["spec"]["template"]["spec"]["containers"][0]["env"][1]["value"])
 
-    assert settings.sidecar.but(image="kubesweep") == SidecarSettings()
+    assert settings.sidecar.replace(image="kubesweep") == SidecarSettings()
     assert settings.kept_pods == Settings.model_fields["kept_pods"].default
 
 

@@ -95,8 +95,8 @@ def test_a_trial_that_comes_back_has_one_row():
     sweep = load(EXPORT)
     first, second, _ = sweep.trials
     table = GrowingCsv(Path("trials.csv"), sweep.experiment)
-    revived = first.but(status=first.status.but(phase=TrialPhase.RUNNING))
-    for trial in (first, second, second, revived, first.but(status=first.status.but(objective=7))):
+    revived = first.replace(status=first.status.replace(phase=TrialPhase.RUNNING))
+    for trial in (first, second, second, revived, first.replace(status=first.status.replace(objective=7))):
         table.record(trial)
     assert [row["objective"] for row in rows_of(Path("trials.csv").read_text())] == ["0.2", "7"]
     table.close()

@@ -27,7 +27,7 @@ def sweep_of(parameters, results, **spec):
 
 
 def with_status(sweep, **changes):
-    return Sweep(sweep.experiment.but(status=sweep.experiment.status.but(**changes)), sweep.trials)
+    return Sweep(sweep.experiment.replace(status=sweep.experiment.status.replace(**changes)), sweep.trials)
 
 
 def still_running(sweep):
@@ -76,10 +76,10 @@ def hostile():
         scheduler={"name": "none", "maxSteps": 2},
     )
     trials = simulate(experiment, lambda p: (p["x"] - 0.4) ** 2 + (p["kind"] != HOSTILE)).trials
-    trials = [each.but(status=each.status.but(holdout=HOLDOUT)) for each in trials]
+    trials = [each.replace(status=each.status.replace(holdout=HOLDOUT)) for each in trials]
     failure = {"phase": TrialPhase.FAILED, "reason": TrialReason.NO_OBJECTIVE, "message": HOSTILE, "logTail": HOSTILE}
     sweep = concluded(experiment, [*trials, trial(13, {"x": 0.1, "kind": True}, None, curve=[], **failure)])
-    return with_status(sweep, message=HOSTILE, warnings=(HOSTILE,), best=sweep.best.but(holdout=0.654321))
+    return with_status(sweep, message=HOSTILE, warnings=(HOSTILE,), best=sweep.best.replace(holdout=0.654321))
 
 
 ODD_SWEEPS = {

@@ -74,7 +74,7 @@ def test_mixed_choices_become_text_and_the_holdout_stays_out(tmp_path):
 def test_a_namesake_is_not_mixed_into_an_earlier_export(tmp_path):
     TensorBoardExport(str(tmp_path)).write(moment([1]))
     sweep = moment([2, 2])
-    namesake = Sweep(sweep.experiment.but(metadata=sweep.experiment.metadata.but(uid="another")), sweep.trials)
+    namesake = Sweep(sweep.experiment.replace(metadata=sweep.experiment.metadata.replace(uid="another")), sweep.trials)
     with pytest.raises(InputError, match="another sweep named sim"):
         TensorBoardExport(str(tmp_path)).write(namesake)
 

@@ -51,8 +51,8 @@ class World:
         return self.random.random() < self.fault_rate
 
     def edit(self, experiment):
-        metadata = experiment.metadata.but(generation=self.experiment.metadata.generation + 1)
-        self.experiment = experiment.but(metadata=metadata, status=self.experiment.status)
+        metadata = experiment.metadata.replace(generation=self.experiment.metadata.generation + 1)
+        self.experiment = experiment.replace(metadata=metadata, status=self.experiment.status)
         if self.operator:
             self.operator.reconciler.edit(self.experiment)
 
@@ -120,8 +120,8 @@ class World:
         self._announce(deliver)
 
     def store_trial(self, trial):
-        trial = self.trials[trial.name] = trial.but(
-            metadata=trial.metadata.but(resource_version=str(self.next_version()))
+        trial = self.trials[trial.name] = trial.replace(
+            metadata=trial.metadata.replace(resource_version=str(self.next_version()))
         )
         self._announce(lambda reconciler: reconciler.observe_trial(trial.spec.number, stop=trial.spec.stop))
         return trial
@@ -198,7 +198,7 @@ class Operator:
     async def create_trial(self, trial):
         self._read()
         return self._written(
-            self.world.trials.get(trial.name) or self.world.store_trial(trial.but(status=TrialStatus()))
+            self.world.trials.get(trial.name) or self.world.store_trial(trial.replace(status=TrialStatus()))
         )
 
     async def save_trial(self, trial):
@@ -206,11 +206,11 @@ class Operator:
         stored = self.world.trials.get(trial.name)
         if stored is None or stored.metadata.resource_version != trial.metadata.resource_version:
             raise Conflict
-        return self._written(self.world.store_trial(stored.but(status=trial.status)))
+        return self._written(self.world.store_trial(stored.replace(status=trial.status)))
 
     async def save_status(self, status):
         self._read()
-        self.world.experiment = self.world.experiment.but(status=status)
+        self.world.experiment = self.world.experiment.replace(status=status)
         self._written()
 
     async def start_worker(self, experiment, trial, assignment):

@@ -173,7 +173,7 @@ def slow_curve(_, p, step, __):
 @pytest.mark.parametrize(("parallelism", "steps"), [(1, 45), (4, 70), (16, 150)])
 def test_freeze_thaw_keeps_the_end_of_a_tight_budget_for_a_full_training(checkpoints, parallelism, steps, seed):
     spec = scheduled("freeze-thaw", checkpoints=checkpoints, algorithm="bayesian", parallelism=parallelism, seed=seed)
-    cluster = Cluster(spec.but(budget=Budget(steps=steps)), slow_curve).run(steps)
+    cluster = Cluster(spec.replace(budget=Budget(steps=steps)), slow_curve).run(steps)
     assert cluster.spent == steps
     misses = sorted(abs(record.parameters["x"] - 0.3) for record in cluster.records)
     assert abs(best(cluster.records).parameters["x"] - 0.3) <= misses[len(misses) // 2]

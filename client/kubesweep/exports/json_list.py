@@ -41,7 +41,7 @@ def json_lines(sweep: Sweep) -> Iterator[str]:
     yield envelope.model_dump_json().removesuffix("}") + ',"items":[\n'
     # In a file, the clock of a sweep that still runs would go on for ever.
     status = tick(sweep.experiment.status, None, running=False, now=datetime.now(UTC))
-    yield sweep.experiment.but(status=status).model_dump_json(exclude_none=True)
+    yield sweep.experiment.replace(status=status).model_dump_json(exclude_none=True)
     winner = sweep.winner.trial if sweep.winner else None
     for trial in sweep.trials:
         hidden = None if (trial.spec.confirms or trial.name) == winner else {"status": {"holdout"}}

@@ -27,7 +27,7 @@ def plan_of(experiment: Experiment, doubts: Iterable[str]) -> Iterator[Renderabl
     spec = experiment.spec
     # An administrator's own algorithm can be asked only from the cluster.
     registered = "/" in spec.algorithm.name
-    search = Search((spec.but(algorithm=Algorithm(name="random")) if registered else spec).search())
+    search = Search((spec.replace(algorithm=Algorithm(name="random")) if registered else spec).search())
     outline = search.outline()
     slots = min(TRIALS_SHOWN, spec.budget.trials or TRIALS_SHOWN)
     answer = search.decide(Question(slots=slots, new_trials=spec.budget.trials or 2**31, next_number=1))
@@ -104,7 +104,9 @@ def _largest(spec: ExperimentSpec, trial: Trial) -> Iterator[Trial]:
     for parameter in spec.parameters:
         if f"${{params.{parameter.name}}}" in resources:
             for value in parameter.values or [parameter.max]:
-                yield trial.but(spec=trial.spec.but(parameters={**trial.spec.parameters, parameter.name: value}))
+                yield trial.replace(
+                    spec=trial.spec.replace(parameters={**trial.spec.parameters, parameter.name: value})
+                )
 
 
 def _space(spec: ExperimentSpec, outline: Outline) -> str:

@@ -77,7 +77,7 @@ class Progress:
     def _summary(self) -> Group:
         # Live calls this from its own thread, so the dictionary is copied in one step.
         active = list(islice(self._active.copy().values(), ACTIVE_SHOWN))
-        spent = spending(self._experiment.but(status=self._status))
+        spent = spending(self._experiment.replace(status=self._status))
         line = f"\n{progress_line(self._spec, self._status)}\nSpent {spent}"
         return Group(*trial_table("Active", active, self._spec), styled(line, "bold"))
 

@@ -12,48 +12,48 @@ from kubesweep_api.status import Best
 from kubesweep_api.suggestion import Start
 from kubesweep_api.trial import Trial
 from kubesweep_operator.policy.transitions import derive_seed, new_trial
-from kubesweep_operator.state.trials import Ledger
+from kubesweep_operator.state.trials import Trials
 
 
-def missing_reruns(experiment: Experiment, ledger: Ledger) -> Iterator[Trial]:
+def missing_reruns(experiment: Experiment, trials: Trials) -> Iterator[Trial]:
     """Seed by seed, so that a budget which runs out midway still leaves pairs to compare."""
     spec = experiment.spec
     if spec.confirm is None:
         return
-    fully_trained = takewhile(lambda trial: trial.status.phase is TrialPhase.SUCCEEDED, ledger.leaders())
+    fully_trained = takewhile(lambda trial: trial.status.phase is TrialPhase.SUCCEEDED, trials.leaders())
     contenders = list(islice(fully_trained, spec.confirm.top))
-    made = {(ledger.trials[number].spec.confirms, ledger.trials[number].spec.seed) for number in ledger.reruns}
+    made = {(trials.by_number[number].spec.confirms, trials.by_number[number].spec.seed) for number in trials.reruns}
     for index in range(spec.confirm.seeds):
         seed = derive_seed(spec.algorithm.seed, "confirm", index)
         for leader in contenders:
             if (leader.name, seed) not in made:
                 start = Start(parameters=leader.spec.parameters, steps=spec.scheduler.max_steps)
-                yield new_trial(experiment, ledger.next_number, start, seed=seed, confirms=leader.name)
+                yield new_trial(experiment, trials.next_number, start, seed=seed, confirms=leader.name)
 
 
-def with_confirmation(findings: dict[str, str], experiment: Experiment, ledger: Ledger) -> dict[str, str]:
+def with_confirmation(findings: dict[str, str], experiment: Experiment, trials: Trials) -> dict[str, str]:
     """The warnings of an ended sweep. Reruns measure the noise that the search's review can only estimate."""
     findings = dict(findings)
-    if found := confirmation((ledger.trials[number] for number in ledger.reruns), ledger.spec.objective):
+    if found := confirmation((trials.by_number[number] for number in trials.reruns), trials.spec.objective):
         findings.pop("WithinNoise", None)
         findings |= {"WithinNoise": found.warning} if found.warning else {}
-    if ledger.cut_short & ledger.reruns or any(missing_reruns(experiment, ledger)):
+    if trials.cut_short & trials.reruns or any(missing_reruns(experiment, trials)):
         findings["Unconfirmed"] = "the sweep ended before confirm had run on all its seeds; raise the budget to finish"
     return findings
 
 
-def choose_best(ledger: Ledger, *, ended: bool) -> Best | None:
-    objective = ledger.spec.objective
-    reruns = paired_reruns(ledger.trials[number] for number in sorted(ledger.reruns)) if ended else {}
+def choose_best(trials: Trials, *, ended: bool) -> Best | None:
+    objective = trials.spec.objective
+    reruns = paired_reruns(trials.by_number[number] for number in sorted(trials.reruns)) if ended else {}
     means = {
         name: fmean(run.status.objective or 0 for run in runs)
         for name, runs in reruns.items()
-        if trial_number(name) in ledger.trials
+        if trial_number(name) in trials.by_number
     }
     if means:
         name = min(means, key=lambda name: objective.loss(means[name]))
-        winner, score, judged = ledger.trials[trial_number(name)], means[name], reruns[name]
-    elif (leader := next(ledger.leaders(), None)) and leader.status.objective is not None:
+        winner, score, judged = trials.by_number[trial_number(name)], means[name], reruns[name]
+    elif (leader := next(trials.leaders(), None)) and leader.status.objective is not None:
         winner, score, judged = leader, leader.status.objective, [leader]
     else:
         return None

@@ -11,7 +11,7 @@ from kubesweep_api.template import gpus_of
 from kubesweep_api.trial import Trial
 from kubesweep_api.values import as_text, seconds
 from kubesweep_operator.policy.outcomes import NOT_ITS_FAULT, gpu_seconds, steps_trained
-from kubesweep_operator.state.trials import Ledger
+from kubesweep_operator.state.trials import Trials
 
 # Trials are told to stop this long before a budget runs out, which is about what stopping takes.
 STOPPING_SECONDS = 0.5
@@ -40,13 +40,13 @@ def elapsed(clock: Clock, now: datetime) -> float:
     return clock.elapsed_seconds + ((now - clock.running_since).total_seconds() if clock.running_since else 0)
 
 
-def spending(ledger: Ledger, clock: Clock, now: datetime) -> Spending:
-    attempts = ledger.open.values()
+def spending(trials: Trials, clock: Clock, now: datetime) -> Spending:
+    attempts = trials.open.values()
     return Spending(
-        gpu_seconds=ledger.gpu_seconds + sum(gpu_seconds(attempt, now) for attempt in attempts),
-        steps=ledger.steps + sum(map(steps_trained, attempts)),
+        gpu_seconds=trials.gpu_seconds + sum(gpu_seconds(attempt, now) for attempt in attempts),
+        steps=trials.steps + sum(map(steps_trained, attempts)),
         seconds=elapsed(clock, now),
-        gpus=sum(attempt.gpus for attempt in attempts) or gpus_of(ledger.spec.template["spec"]),
+        gpus=sum(attempt.gpus for attempt in attempts) or gpus_of(trials.spec.template["spec"]),
         is_growing=bool(attempts or clock.running_since),
     )
 
@@ -80,9 +80,9 @@ def spent_budget(budget: Budget, spent: Spending) -> Verdict | None:
     return None
 
 
-def kept_for_confirmation(ledger: Ledger, spent: Spending) -> Verdict | None:
+def kept_for_confirmation(trials: Trials, spent: Spending) -> Verdict | None:
     """Ends the search while the budget still covers `confirm`, at the leader's cost, but keeps at most half of it."""
-    spec, best = ledger.spec, next(ledger.leaders(), None)
+    spec, best = trials.spec, next(trials.leaders(), None)
     if spec.confirm is None or best is None or best.status.phase is not TrialPhase.SUCCEEDED:
         return None
     reruns, usage = spec.confirm.top * spec.confirm.seeds, best.status.usage
@@ -103,8 +103,8 @@ def kept_for_confirmation(ledger: Ledger, spent: Spending) -> Verdict | None:
     return verdict and replace(verdict, message=f"{verdict.message}, but for what was kept for confirm")
 
 
-def reached_target(ledger: Ledger) -> Verdict | None:
-    objective, best = ledger.spec.objective, next(ledger.leaders(), None)
+def reached_target(trials: Trials) -> Verdict | None:
+    objective, best = trials.spec.objective, next(trials.leaders(), None)
     if objective.target is None or best is None or best.status.phase is not TrialPhase.SUCCEEDED:
         return None
     if best.status.objective is None or objective.loss(best.status.objective) > objective.loss(objective.target):
@@ -112,39 +112,39 @@ def reached_target(ledger: Ledger) -> Verdict | None:
     return Verdict(ExperimentReason.TARGET_REACHED, f"objective.target ({as_text(objective.target)}) is reached")
 
 
-def too_many_failures(ledger: Ledger, revision: str) -> Verdict | None:
-    tolerated = ledger.spec.budget.failures
+def too_many_failures(trials: Trials, revision: str) -> Verdict | None:
+    tolerated = trials.spec.budget.failures
     if tolerated is None:
-        summary = _hopeless_run(ledger, revision)
+        summary = _hopeless_run(trials, revision)
     else:
-        exceeded = len(ledger.failed) > tolerated
-        summary = f"{len(ledger.failed)} failed, and budget.failures is {tolerated}" if exceeded else None
-    return Verdict(ExperimentReason.TOO_MANY_FAILURES, f"{summary}. {last_failure(ledger)}") if summary else None
+        exceeded = len(trials.failed) > tolerated
+        summary = f"{len(trials.failed)} failed, and budget.failures is {tolerated}" if exceeded else None
+    return Verdict(ExperimentReason.TOO_MANY_FAILURES, f"{summary}. {last_failure(trials)}") if summary else None
 
 
-def last_failure(ledger: Ledger) -> str:
-    return failure_of(ledger.trials[ledger.failed[-1]])
+def last_failure(trials: Trials) -> str:
+    return failure_of(trials.by_number[trials.failed[-1]])
 
 
 def failure_of(trial: Trial) -> str:
     return f"{trial.name} failed ({trial.status.reason}): {trial.status.message}"
 
 
-def _hopeless_run(ledger: Ledger, revision: str) -> str | None:
+def _hopeless_run(trials: Trials, revision: str) -> str | None:
     """Runs are counted in order of number, not of ending: crashes come back sooner than results do.
 
     Failures with another template are forgiven, so that a sweep can be mended in place.
     """
 
     def is_current(number: int) -> bool:
-        trial = ledger.trials.get(number)
+        trial = trials.by_number.get(number)
         return trial is not None and all(attempt.revision == revision for attempt in trial.status.attempts[-1:])
 
-    if len(ledger.failed) < FAILURES_FROM_THE_START:
+    if len(trials.failed) < FAILURES_FROM_THE_START:
         return None
-    no_results = next(ledger.leaders(), None) is None
+    no_results = next(trials.leaders(), None) is None
     first = previous = -1
-    for number in filter(is_current, ledger.failed[-2 * FAILURES_IN_A_ROW :]):
+    for number in filter(is_current, trials.failed[-2 * FAILURES_IN_A_ROW :]):
         first, previous = (first if number == previous + 1 else number), number
         length = number - first + 1
         if length == FAILURES_FROM_THE_START and no_results and not is_current(first - 1):

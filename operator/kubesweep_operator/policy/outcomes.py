@@ -69,7 +69,7 @@ def _judge_crash(trial: Trial, ending: Ending, report: Report, spec: ExperimentS
         return _fail(trial, TrialReason.OUT_OF_MEMORY, message, report)
     usage = trial.status.usage
     if usage.retries < spec.trial.retries:
-        trial = with_status(trial, usage=usage.but(retries=usage.retries + 1), log_tail=report.progress.tail)
+        trial = with_status(trial, usage=usage.replace(retries=usage.retries + 1), log_tail=report.progress.tail)
         return _again(trial, TrialReason.CRASHED, message)
     return _fail(trial, TrialReason.CRASHED, message, report)
 
@@ -175,7 +175,7 @@ def _account(trial: Trial, spec: ExperimentSpec) -> Trial:
         lost /= steps_trained(attempt) + 1
     return with_status(
         trial,
-        usage=usage.but(
+        usage=usage.replace(
             gpu_seconds=round(usage.gpu_seconds + spent, 3),
             lost_gpu_seconds=round(usage.lost_gpu_seconds + lost, 3),
             steps=usage.steps + steps_trained(attempt),

@@ -10,7 +10,7 @@ from kubesweep_api.placeholders import PLACEHOLDER, strings_in
 from kubesweep_api.status import Clock, ExperimentStatus, StatusCondition, TrialCounts
 from kubesweep_operator.policy.confirmation import choose_best
 from kubesweep_operator.policy.limits import Verdict, elapsed, last_failure, spending
-from kubesweep_operator.state.trials import Ledger
+from kubesweep_operator.state.trials import Trials
 
 MAX_MESSAGE_LENGTH = 1000
 _FAILURES = (ExperimentReason.TOO_MANY_FAILURES, ExperimentReason.NO_RESULT, ExperimentReason.INVALID_SPEC)
@@ -21,27 +21,27 @@ _LIKE_A_PLACEHOLDER = re.compile(r"\$\{(?:\w+\.)?([\w.-]{1,63})\}")
 def tick(status: ExperimentStatus, first_start: datetime | None, *, running: bool, now: datetime) -> ExperimentStatus:
     """Starts or stops the clock that budget.duration is measured on."""
     if status.start_time is None and first_start is not None:
-        status = status.but(start_time=first_start, clock=Clock(running_since=first_start))
+        status = status.replace(start_time=first_start, clock=Clock(running_since=first_start))
     if status.start_time is None or running == (status.clock.running_since is not None):
         return status
     counted = round(elapsed(status.clock, now), 3)
-    return status.but(clock=Clock(elapsed_seconds=counted, running_since=now if running else None))
+    return status.replace(clock=Clock(elapsed_seconds=counted, running_since=now if running else None))
 
 
 def with_totals(
-    status: ExperimentStatus, ledger: Ledger, warnings: Sequence[str], *, ended: bool, now: datetime
+    status: ExperimentStatus, trials: Trials, warnings: Sequence[str], *, ended: bool, now: datetime
 ) -> ExperimentStatus:
-    spent = spending(ledger, status.clock, now)
-    counts = {phase.lower(): ledger.phases[phase] for phase in TrialPhase}
-    return status.but(
-        best=choose_best(ledger, ended=ended),
-        trials=TrialCounts(total=len(ledger.trials), **counts),
+    spent = spending(trials, status.clock, now)
+    counts = {phase.lower(): trials.phases[phase] for phase in TrialPhase}
+    return status.replace(
+        best=choose_best(trials, ended=ended),
+        trials=TrialCounts(total=len(trials.by_number), **counts),
         steps=round(spent.steps, 6),
         gpu_hours=_hours(spent.gpu_seconds),
-        gpu_hours_lost=_hours(ledger.lost_gpu_seconds),
-        gpu_hours_saved=_hours(ledger.saved_gpu_seconds),
+        gpu_hours_lost=_hours(trials.lost_gpu_seconds),
+        gpu_hours_saved=_hours(trials.saved_gpu_seconds),
         warnings=(
-            *(f"{trial}: {message}" for trial, message in list(ledger.warnings.values())[:20]),
+            *(f"{trial}: {message}" for trial, message in list(trials.warnings.values())[:20]),
             *(_one_line(warning) for warning in warnings[:20]),
         ),
     )
@@ -68,14 +68,14 @@ def in_progress(status: ExperimentStatus, *, suspended: bool, message: str) -> E
     else:
         begun = status.trials.total > status.trials.pending or status.steps > 0
         phase = ExperimentPhase.RUNNING if begun else ExperimentPhase.PENDING
-    return status.but(phase=phase, reason=None, message=_one_line(message), completion_time=None, conditions=())
+    return status.replace(phase=phase, reason=None, message=_one_line(message), completion_time=None, conditions=())
 
 
-def judge_result(verdict: Verdict, ledger: Ledger) -> Verdict:
+def judge_result(verdict: Verdict, trials: Trials) -> Verdict:
     """A sweep that ends with no usable result has failed, whatever ended it."""
-    if verdict.reason in _FAILURES or next(ledger.leaders(), None) is not None:
+    if verdict.reason in _FAILURES or next(trials.leaders(), None) is not None:
         return verdict
-    cause = f". {last_failure(ledger)}" if ledger.failed else ""
+    cause = f". {last_failure(trials)}" if trials.failed else ""
     return Verdict(ExperimentReason.NO_RESULT, f"{verdict.message}, but no trial has a result{cause}")
 
 
@@ -91,7 +91,7 @@ def concluded(status: ExperimentStatus, verdict: Verdict, now: datetime) -> Expe
         message=message,
         last_transition_time=at,
     )
-    return tick(status, None, running=False, now=now).but(
+    return tick(status, None, running=False, now=now).replace(
         phase=ExperimentPhase.FAILED if failed else ExperimentPhase.SUCCEEDED,
         reason=verdict.reason,
         message=message,

@@ -35,7 +35,7 @@ def new_trial(experiment: Experiment, number: int, start: Start, **overrides: An
     )
     name = trial_name(experiment.name, number)
     metadata = Metadata(name=name, namespace=experiment.metadata.namespace, labels=labels_of(experiment))
-    return Trial(metadata=metadata, spec=spec.but(**overrides))
+    return Trial(metadata=metadata, spec=spec.replace(**overrides))
 
 
 def fork_point(parent: Trial, step: float | None) -> Parent | None:
@@ -51,13 +51,13 @@ def fork_point(parent: Trial, step: float | None) -> Parent | None:
 
 
 def with_status(trial: Trial, **changes: Any) -> Trial:
-    return trial.but(status=trial.status.but(**changes))
+    return trial.replace(status=trial.status.replace(**changes))
 
 
 def with_attempt(trial: Trial, **changes: Any) -> Trial:
     """Changes the latest attempt."""
     *earlier, latest = trial.status.attempts
-    return with_status(trial, attempts=(*earlier, latest.but(**changes)))
+    return with_status(trial, attempts=(*earlier, latest.replace(**changes)))
 
 
 def next_attempt_number(trial: Trial) -> int:

@@ -67,7 +67,7 @@ def render_template(spec: ExperimentSpec, trial: Trial, folders: Folders) -> Jso
 def standalone_template(experiment: Experiment, trial: Trial) -> Json:
     """The template for training this configuration in full outside a sweep, with its folders in the working one."""
     spec = experiment.spec
-    in_full = trial.but(status=trial.status.but(allotted_steps=spec.scheduler.max_steps))
+    in_full = trial.replace(status=trial.status.replace(allotted_steps=spec.scheduler.max_steps))
     return render_template(spec, in_full, Folders(trial=".", checkpoint="checkpoint" if spec.checkpoints else None))
 
 

@@ -6,17 +6,17 @@ from datetime import datetime
 from kubesweep_api.experiment import Experiment, ExperimentSpec
 from kubesweep_operator.interface import Layout
 from kubesweep_operator.state.timers import Timers
-from kubesweep_operator.state.trials import Ledger
-from kubesweep_operator.state.workers import Fleet
+from kubesweep_operator.state.trials import Trials
+from kubesweep_operator.state.workers import Workers
 
 
 @dataclass(slots=True, kw_only=True)
-class Books:
+class SweepState:
     experiment: Experiment
     revision: str
     layout: Layout
-    ledger: Ledger
-    fleet: Fleet
+    trials: Trials
+    workers: Workers
     timers: Timers
 
     @property
@@ -33,10 +33,10 @@ class Books:
 
     @property
     def free_slots(self) -> int:
-        return max(self.spec.parallelism - len(self.ledger.open) - len(self.ledger.queued), 0)
+        return max(self.spec.parallelism - len(self.trials.open) - len(self.trials.queued), 0)
 
     def claimed_workers(self) -> set[str]:
         """The workers of open attempts, and of attempts whose end is not stored yet."""
-        ledger = self.ledger
-        closing = (ledger.trials[number].status.attempts[-1:] for number in ledger.unsaved)
-        return {attempt.worker for attempt in ledger.open.values()} | {a.worker for last in closing for a in last}
+        trials = self.trials
+        closing = (trials.by_number[number].status.attempts[-1:] for number in trials.unsaved)
+        return {attempt.worker for attempt in trials.open.values()} | {a.worker for last in closing for a in last}

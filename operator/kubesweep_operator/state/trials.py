@@ -23,10 +23,10 @@ class Save(IntEnum):
     NOW = 3
 
 
-class Ledger:
+class Trials:
     def __init__(self, spec: ExperimentSpec) -> None:
         self.spec = spec
-        self.trials: dict[int, Trial] = {}
+        self.by_number: dict[int, Trial] = {}
         self.next_number = 1
         self.unsaved: dict[int, Save] = {}
 
@@ -55,17 +55,17 @@ class Ledger:
 
     @property
     def configurations(self) -> int:
-        return len(self.trials) - len(self.reruns)
+        return len(self.by_number) - len(self.reruns)
 
     def leaders(self) -> Iterator[Trial]:
-        return (self.trials[place[-1]] for place in self._ranks)
+        return (self.by_number[place[-1]] for place in self._ranks)
 
     def put(self, trial: Trial, save: Save) -> None:
         number = trial.spec.number
-        before = self.trials.get(number)
+        before = self.by_number.get(number)
         if before is not None:
             self._add_up(before, -1)
-        self.trials[number] = trial
+        self.by_number[number] = trial
         self._add_up(trial, +1)
         self._index(number, trial)
         self.next_number = max(self.next_number, number + 1)
@@ -78,12 +78,12 @@ class Ledger:
             self.turning_points += before is not None and _milestone(before) != _milestone(trial)
 
     def mark_saved(self, trial: Trial) -> None:
-        """`trial` is the one that the ledger holds, with the store's new metadata."""
-        self.trials[trial.spec.number] = trial
+        """`trial` is the one that the trials holds, with the store's new metadata."""
+        self.by_number[trial.spec.number] = trial
         del self.unsaved[trial.spec.number]
 
     def remove(self, number: int) -> None:
-        if (trial := self.trials.pop(number, None)) is not None:
+        if (trial := self.by_number.pop(number, None)) is not None:
             self._add_up(trial, -1)
             self._index(number, None)
             self.unsaved.pop(number, None)

@@ -11,9 +11,9 @@ from kubesweep_sidecar.protocol import Report
 _REMEMBERED_DELETIONS = 4096
 
 
-class Fleet:
+class Workers:
     def __init__(self) -> None:
-        self.workers: dict[str, Worker] = {}
+        self.by_name: dict[str, Worker] = {}
         # Workers that have changed since their attempts were last brought up to date.
         self.news: set[str] = set()
         # Names given to attempts by this process, whose workers are yet to be made.
@@ -26,20 +26,20 @@ class Fleet:
 
     @property
     def any_alive(self) -> bool:
-        return any(worker.alive for worker in self.workers.values())
+        return any(worker.alive for worker in self.by_name.values())
 
     def observe(self, worker: Worker) -> None:
-        known = self.workers.get(worker.name)
+        known = self.by_name.get(worker.name)
         if worker.uid in self._deleted or (known and known.version > worker.version):
             return
-        self.workers[worker.name] = worker
+        self.by_name[worker.name] = worker
         self.unborn.discard(worker.name)
         self.news.add(worker.name)
 
     def observe_deletion(self, worker: Worker, now: datetime) -> None:
-        """`worker` is its last known state. It stays in the fleet until its attempt is closed."""
+        """`worker` is its last known state. It stays in the workers until its attempt is closed."""
         lost = Ending(at=now, reason=TrialReason.INTERRUPTED, message="its pod was deleted")
-        known = self.workers.get(worker.name)
+        known = self.by_name.get(worker.name)
         version = max(worker.version, known.version) if known and known.uid == worker.uid else worker.version
         self.observe(
             replace(worker, version=version, ending=worker.ending or lost, settled=True, alive=False, gone=True)
@@ -66,10 +66,10 @@ class Fleet:
 
     def has_started(self, name: str) -> bool:
         """Whether the worker has run a trainer. Its sidecar may say so before the kubelet does."""
-        worker, report = self.workers.get(name), self._reports.get(name)
+        worker, report = self.by_name.get(name), self._reports.get(name)
         return bool((worker and worker.trainer_started_at) or (report and report.started_at))
 
     def forget(self, name: str) -> None:
-        for facts in (self.workers, self._reports, self.free_since):
+        for facts in (self.by_name, self._reports, self.free_since):
             facts.pop(name, None)
         self.dismissed.discard(name)

@@ -5,32 +5,32 @@ from kubesweep_api.suggestion import Answer, Question, Resume, Start, Stop
 from kubesweep_api.trial import Trial
 from kubesweep_operator.concurrency import together
 from kubesweep_operator.policy import transitions
-from kubesweep_operator.state.sweep import Books
+from kubesweep_operator.state.sweep import SweepState
 from kubesweep_operator.state.trials import Save
-from kubesweep_operator.steps.store_trials import Bookkeeper
+from kubesweep_operator.steps.store_trials import TrialWriter
 
 
-async def carry_out(books: Books, bookkeeper: Bookkeeper, question: Question, answer: Answer) -> bool:
+async def carry_out(sweep: SweepState, trial_writer: TrialWriter, question: Question, answer: Answer) -> bool:
     """Returns whether any of it applied."""
-    ledger = books.ledger
-    before = ledger.turning_points, ledger.next_number
+    trials = sweep.trials
+    before = trials.turning_points, trials.next_number
     for decision in answer.decisions:
-        trial = None if isinstance(decision, Start) else ledger.trials.get(decision.trial)
+        trial = None if isinstance(decision, Start) else trials.by_number.get(decision.trial)
         if isinstance(decision, Stop) and trial and not trial.status.phase.ended:
-            ledger.put(transitions.stop(trial, TrialReason.OUTPERFORMED, decision.message, books.now), Save.NOW)
+            trials.put(transitions.stop(trial, TrialReason.OUTPERFORMED, decision.message, sweep.now), Save.NOW)
         elif isinstance(decision, Resume) and trial and trial.status.phase is TrialPhase.PAUSED:
-            ledger.put(transitions.resume(trial, decision.steps), Save.NOW)
+            trials.put(transitions.resume(trial, decision.steps), Save.NOW)
     starts = [decision for decision in answer.decisions if isinstance(decision, Start)]
     # A trial that has turned up since the question was asked may be one of these very configurations.
-    if question.next_number == ledger.next_number:
+    if question.next_number == trials.next_number:
         numbered = enumerate(starts[: min(question.slots, question.new_trials)], question.next_number)
-        await together(map(bookkeeper.create, filter(None, (_trial_for(books, *pair) for pair in numbered))))
-    return before != (ledger.turning_points, ledger.next_number)
+        await together(map(trial_writer.create, filter(None, (_trial_for(sweep, *pair) for pair in numbered))))
+    return before != (trials.turning_points, trials.next_number)
 
 
-def _trial_for(books: Books, number: int, start: Start) -> Trial | None:
+def _trial_for(sweep: SweepState, number: int, start: Start) -> Trial | None:
     if start.parent is None:
-        return transitions.new_trial(books.experiment, number, start)
-    parent = books.ledger.trials.get(start.parent)
+        return transitions.new_trial(sweep.experiment, number, start)
+    parent = sweep.trials.by_number.get(start.parent)
     pause = transitions.fork_point(parent, start.parent_step) if parent else None
-    return transitions.new_trial(books.experiment, number, start, parent=pause) if pause else None
+    return transitions.new_trial(sweep.experiment, number, start, parent=pause) if pause else None

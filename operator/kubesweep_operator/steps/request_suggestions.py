@@ -8,7 +8,7 @@ from time import monotonic
 from kubesweep_api.ranking import record_of
 from kubesweep_api.suggestion import Answer, Question, SearchSpec, Start, Stop, SuggestRequest, SuggestResponse
 from kubesweep_operator.interface import Unavailable
-from kubesweep_operator.state.sweep import Books
+from kubesweep_operator.state.sweep import SweepState
 from kubesweep_operator.state.timers import Backoff
 
 # A pass waits this long for an answer, then sees to its other duties and is woken when the answer comes.
@@ -33,27 +33,27 @@ Suggest = Callable[[str, SuggestRequest], Awaitable[SuggestResponse]]
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _Inquiry:
     question: Question
-    # The ledger's count of them when the question was asked.
+    # The trials's count of them when the question was asked.
     turning_points: int
     # Asked for a slot that is not free yet.
     ahead: bool
     task: asyncio.Task[Answer]
 
 
-class Consultant:
-    def __init__(self, books: Books, search: SearchSpec, suggest: Suggest, wake: Callable[[], None]) -> None:
+class SuggestionRequester:
+    def __init__(self, sweep: SweepState, search: SearchSpec, suggest: Suggest, wake: Callable[[], None]) -> None:
         self.outage = Backoff(longest=5)
         self.exhausted = False
-        self._books = books
+        self._sweep = sweep
         self._search = search
         self._suggest = suggest
         self._wake = wake
         self._cursor: str | None = None
-        self._deletions = books.ledger.deletions
+        self._deletions = sweep.trials.deletions
         self._pending: _Inquiry | None = None
         self._has_answered = self._is_slow = False
         self._fetched_ahead: _Inquiry | None = None
-        # The ledger's count of turning points when the service last had nothing to say, and whether a slot was free.
+        # The trials's count of turning points when the service last had nothing to say, and whether a slot was free.
         self._quiet_at: tuple[int, bool] | None = None
         self._reviewed_at: tuple[int, int] = (-1, 0)
         self._warnings: dict[bool, dict[str, str]] = {False: {}, True: {}}
@@ -68,30 +68,30 @@ class Consultant:
 
     @property
     def has_nothing_to_start(self) -> bool:
-        return self._quiet_at == (self._books.ledger.turning_points, True)
+        return self._quiet_at == (self._sweep.trials.turning_points, True)
 
     @property
     def review_is_current(self) -> bool:
-        return self._reviewed_at[0] == self._books.ledger.turning_points
+        return self._reviewed_at[0] == self._sweep.trials.turning_points
 
     def ask_for_work(self, steps_left: float | None) -> None:
         """Starts a request, unless the last answer still stands."""
-        books, ledger = self._books, self._books.ledger
-        slots = min(books.free_slots, LARGEST_BATCH)
+        sweep, trials = self._sweep, self._sweep.trials
+        slots = min(sweep.free_slots, LARGEST_BATCH)
         if self.has_nothing_to_start or self._spare():
             return
         # Reviews come at doubling sizes, so that all of them together cost about as much as the last.
         # The first request has none: after a takeover, free slots have waited long enough.
-        review = self._has_answered and ledger.configurations >= max(2 * self._reviewed_at[1], FIRST_REVIEW_AT)
-        told_all = self._quiet_at is not None and self._quiet_at[0] == ledger.turning_points
+        review = self._has_answered and trials.configurations >= max(2 * self._reviewed_at[1], FIRST_REVIEW_AT)
+        told_all = self._quiet_at is not None and self._quiet_at[0] == trials.turning_points
         if slots:
             self._ask(slots, steps_left, review=review)
-        elif self._is_slow and books.spec.parallelism > 1:
+        elif self._is_slow and sweep.spec.parallelism > 1:
             # At parallelism 1 every suggestion sees every result, which makes a search repeatable.
             fetched = self._fetched_ahead
             if not fetched or (fetched.turning_points, fetched.question.next_number) != self._moment():
                 self._ask(1, steps_left, review=review, ahead=True)
-        elif not told_all and books.spec.scheduler.name != "none":
+        elif not told_all and sweep.spec.scheduler.name != "none":
             self._ask(0, steps_left, review=review)
 
     def ask_for_review(self) -> None:
@@ -116,11 +116,11 @@ class Consultant:
         try:
             answer = inquiry.task.result()
         except Unavailable as error:
-            self.outage.fail(str(error), self._books.timers)
+            self.outage.fail(str(error), self._sweep.timers)
             return None
         self._remember(inquiry, answer)
         if inquiry.ahead:
-            answer = answer.but(decisions=tuple(stop for stop in answer.decisions if isinstance(stop, Stop)))
+            answer = answer.replace(decisions=tuple(stop for stop in answer.decisions if isinstance(stop, Stop)))
         return inquiry.question, answer
 
     def close(self) -> None:
@@ -128,12 +128,12 @@ class Consultant:
             self._pending.task.cancel()
 
     def _moment(self) -> tuple[int, int]:
-        return self._books.ledger.turning_points, self._books.ledger.next_number
+        return self._sweep.trials.turning_points, self._sweep.trials.next_number
 
     def _spare(self) -> tuple[Question, Answer] | None:
         """A fresh configuration that was fetched ahead, if a slot is free and nothing has been started since."""
         fetched = self._fetched_ahead
-        if not (fetched and self._books.free_slots and fetched.question.next_number == self._books.ledger.next_number):
+        if not (fetched and self._sweep.free_slots and fetched.question.next_number == self._sweep.trials.next_number):
             return None
         starts = tuple(
             start for start in fetched.task.result().decisions if isinstance(start, Start) and not start.parent
@@ -158,15 +158,15 @@ class Consultant:
         self._wake()
 
     def _ask(self, slots: int, steps_left: float | None, *, review: bool, ahead: bool = False) -> None:
-        books, ledger = self._books, self._books.ledger
-        if self._pending is not None or not self.outage.ready(books.timers):
+        sweep, trials = self._sweep, self._sweep.trials
+        if self._pending is not None or not self.outage.ready(sweep.timers):
             return
-        new_trials = max((books.spec.budget.trials or UNLIMITED_TRIALS) - ledger.configurations, 0)
+        new_trials = max((sweep.spec.budget.trials or UNLIMITED_TRIALS) - trials.configurations, 0)
         question = Question(
-            slots=slots, new_trials=new_trials, next_number=ledger.next_number, steps_left=steps_left, review=review
+            slots=slots, new_trials=new_trials, next_number=trials.next_number, steps_left=steps_left, review=review
         )
         task = asyncio.create_task(self._converse(self._request(question)))
-        self._pending = _Inquiry(question=question, turning_points=ledger.turning_points, ahead=ahead, task=task)
+        self._pending = _Inquiry(question=question, turning_points=trials.turning_points, ahead=ahead, task=task)
 
     async def _converse(self, request: SuggestRequest) -> Answer:
         algorithm, began = self._search.algorithm.name, monotonic()
@@ -180,13 +180,13 @@ class Consultant:
         return response.answer
 
     def _request(self, question: Question) -> SuggestRequest:
-        ledger = self._books.ledger
+        trials = self._sweep.trials
         # A cursor is spent by its use: if this request fails, the next one tells everything.
-        cursor = self._cursor if self._deletions == ledger.deletions else None
-        self._cursor, self._deletions = None, ledger.deletions
-        numbers = sorted(ledger.untold if cursor else ledger.trials.keys() - ledger.reruns)
-        ledger.untold = set()
-        records = tuple(record_of(ledger.trials[number], ledger.spec.objective) for number in numbers)
+        cursor = self._cursor if self._deletions == trials.deletions else None
+        self._cursor, self._deletions = None, trials.deletions
+        numbers = sorted(trials.untold if cursor else trials.by_number.keys() - trials.reruns)
+        trials.untold = set()
+        records = tuple(record_of(trials.by_number[number], trials.spec.objective) for number in numbers)
         return SuggestRequest.model_construct(
             search=None if cursor else self._search, cursor=cursor, trials=records, question=question
         )

@@ -10,7 +10,7 @@ from kubesweep_operator.concurrency import together
 from kubesweep_operator.interface import Backend, Blocked, Crowded, Worker
 from kubesweep_operator.policy import transitions
 from kubesweep_operator.specs.assignments import assignment_for, grace_of
-from kubesweep_operator.state.sweep import Books
+from kubesweep_operator.state.sweep import SweepState
 from kubesweep_operator.state.timers import Backoff
 from kubesweep_operator.state.trials import Save
 from kubesweep_operator.steps.assign_slots import idle_workers
@@ -26,11 +26,11 @@ _IDLE = Order(id="idle")
 _QUIT = Order(id="quit", quit=True)
 
 
-class Dispatcher:
-    def __init__(self, books: Books, backend: Backend, *, kept_workers: int) -> None:
+class WorkerSync:
+    def __init__(self, sweep: SweepState, backend: Backend, *, kept_workers: int) -> None:
         self.blocked = Backoff(longest=10)
         self.mistake: Mistake | None = None
-        self._books = books
+        self._sweep = sweep
         self._backend = backend
         self._kept_workers = kept_workers
         self._crowded = False
@@ -40,21 +40,21 @@ class Dispatcher:
 
     async def run_attempts(self) -> None:
         """Acts only on what is stored: a process that takes over must find a record of every order."""
-        ledger, fleet = self._books.ledger, self._books.fleet
+        trials, workers = self._sweep.trials, self._sweep.workers
         unborn, stopping = [], []
-        for number, attempt in ledger.open.items():
-            if ledger.unsaved.get(number) is Save.NOW:
+        for number, attempt in trials.open.items():
+            if trials.unsaved.get(number) is Save.NOW:
                 continue
-            worker = fleet.workers.get(attempt.worker)
+            worker = workers.by_name.get(attempt.worker)
             if attempt.reason is None:
-                self._order_to_run(ledger.trials[number], attempt)
-                if attempt.worker in fleet.unborn:
-                    unborn.append(ledger.trials[number])
+                self._order_to_run(trials.by_number[number], attempt)
+                if attempt.worker in workers.unborn:
+                    unborn.append(trials.by_number[number])
             elif worker is not None:
                 stopping.append(self._stop(worker, number, attempt))
         if not unborn:
             self.blocked.clear()
-        elif not self.blocked.ready(self._books.timers):
+        elif not self.blocked.ready(self._sweep.timers):
             unborn = []
         elif self.blocked.problem:
             # One try tells whether the way is clear again.
@@ -64,18 +64,18 @@ class Dispatcher:
 
     async def release_workers(self, *, more_to_come: bool) -> None:
         """Deals with the workers that no attempt needs."""
-        books = self._books
-        claimed = books.claimed_workers()
-        waiting = {worker.name for worker in idle_workers(books)} if books.reuses_workers and more_to_come else set()
+        sweep = self._sweep
+        claimed = sweep.claimed_workers()
+        waiting = {worker.name for worker in idle_workers(sweep)} if sweep.reuses_workers and more_to_come else set()
         calls, finished = [], []
-        for name, worker in list(books.fleet.workers.items()):
+        for name, worker in list(sweep.workers.by_name.items()):
             if name in claimed:
                 continue
-            if worker.gone or is_overdue(books, worker):
+            if worker.gone or is_overdue(sweep, worker):
                 self._forget(name)
             elif not worker.alive:
                 finished.append(worker)
-            elif name in waiting and not books.timers.has_lasted(
+            elif name in waiting and not sweep.timers.has_lasted(
                 ("idle", name, self._last_trial(worker)), IDLE_SECONDS
             ):
                 self._send(name, _IDLE)
@@ -92,7 +92,7 @@ class Dispatcher:
     def _order_to_run(self, trial: Trial, attempt: Attempt) -> None:
         order_id = f"{trial.name}/{attempt.number}"
         if self._orders.get(attempt.worker) != order_id:
-            assignment = assignment_for(self._books.spec, trial, attempt, self._books.layout)
+            assignment = assignment_for(self._sweep.spec, trial, attempt, self._sweep.layout)
             self._send(attempt.worker, Order(id=order_id, run=assignment))
 
     def _send(self, worker: str, order: Order) -> None:
@@ -101,12 +101,12 @@ class Dispatcher:
             self._backend.send(worker, order)
 
     async def _start(self, trial: Trial) -> None:
-        books = self._books
-        assignment = assignment_for(books.spec, trial, trial.status.attempts[-1], books.layout)
+        sweep = self._sweep
+        assignment = assignment_for(sweep.spec, trial, trial.status.attempts[-1], sweep.layout)
         try:
-            books.fleet.observe(await self._backend.start_worker(books.experiment, trial, assignment))
+            sweep.workers.observe(await self._backend.start_worker(sweep.experiment, trial, assignment))
         except Blocked as refusal:
-            self.blocked.fail(str(refusal), books.timers)
+            self.blocked.fail(str(refusal), sweep.timers)
             self._crowded = isinstance(refusal, Crowded)
         except Mistake as mistake:
             self.mistake = mistake
@@ -115,9 +115,9 @@ class Dispatcher:
 
     async def _stop(self, worker: Worker, number: int, attempt: Attempt) -> None:
         self._send(worker.name, _QUIT if worker.trial else _IDLE)
-        fleet = self._books.fleet
-        heard = fleet.report_on(worker.name, number, attempt.number) is not None
-        if not fleet.has_started(worker.name) or (worker.trial is None and not heard):
+        workers = self._sweep.workers
+        heard = workers.report_on(worker.name, number, attempt.number) is not None
+        if not workers.has_started(worker.name) or (worker.trial is None and not heard):
             # It may be starting this very moment; only its end proves that it does not train.
             await self._delete(worker)
         elif not (heard and worker.takes_orders) or self._is_disobeying(worker, attempt.number):
@@ -125,36 +125,36 @@ class Dispatcher:
 
     async def _dismiss(self, worker: Worker) -> None:
         self._send(worker.name, _QUIT)
-        if worker.name not in self._books.fleet.dismissed:
-            self._books.fleet.dismissed.add(worker.name)
+        if worker.name not in self._sweep.workers.dismissed:
+            self._sweep.workers.dismissed.add(worker.name)
             self._charge_idle_time(worker)
-        orphaned = worker.trial is not None and worker.trial not in self._books.ledger.trials
-        if orphaned or not self._books.fleet.has_started(worker.name):
+        orphaned = worker.trial is not None and worker.trial not in self._sweep.trials.by_number
+        if orphaned or not self._sweep.workers.has_started(worker.name):
             await self._delete(worker)
         elif (worker.ending and worker.has_companions) or self._is_disobeying(worker, "dismissal"):
             await self._end(worker)
 
     def _is_disobeying(self, worker: Worker, order: object) -> bool:
-        patience = grace_of(self._books.spec) + OBEDIENCE_SECONDS
-        return self._books.timers.has_lasted(("ordered", worker.name, order), patience)
+        patience = grace_of(self._sweep.spec) + OBEDIENCE_SECONDS
+        return self._sweep.timers.has_lasted(("ordered", worker.name, order), patience)
 
     def _charge_idle_time(self, worker: Worker) -> None:
-        number, since = self._books.fleet.free_since.get(worker.name, (0, self._books.now))
-        trial = self._books.ledger.trials.get(number)
-        if trial and (idle := (self._books.now - since).total_seconds() * trial.status.attempts[-1].gpus) > 0:
-            usage = trial.status.usage.but(gpu_seconds=round(trial.status.usage.gpu_seconds + idle, 3))
-            self._books.ledger.put(transitions.with_status(trial, usage=usage), Save.NOW)
+        number, since = self._sweep.workers.free_since.get(worker.name, (0, self._sweep.now))
+        trial = self._sweep.trials.by_number.get(number)
+        if trial and (idle := (self._sweep.now - since).total_seconds() * trial.status.attempts[-1].gpus) > 0:
+            usage = trial.status.usage.replace(gpu_seconds=round(trial.status.usage.gpu_seconds + idle, 3))
+            self._sweep.trials.put(transitions.with_status(trial, usage=usage), Save.NOW)
 
     def _last_trial(self, worker: Worker) -> int | None:
-        return worker.trial or self._books.fleet.free_since.get(worker.name, (None,))[0]
+        return worker.trial or self._sweep.workers.free_since.get(worker.name, (None,))[0]
 
     def _worth_of_log(self) -> Callable[[Worker], tuple[bool, bool, datetime]]:
-        ledger = self._books.ledger
-        best = next(ledger.leaders(), None)
+        trials = self._sweep.trials
+        best = next(trials.leaders(), None)
         of_the_best = {attempt.worker for attempt in best.status.attempts[-1:]} if best else set()
 
         def worth(worker: Worker) -> tuple[bool, bool, datetime]:
-            trial = ledger.trials.get(self._last_trial(worker) or 0)
+            trial = trials.by_number.get(self._last_trial(worker) or 0)
             failed = trial is not None and trial.status.phase is TrialPhase.FAILED
             return (
                 worker.name in of_the_best,
@@ -175,7 +175,7 @@ class Dispatcher:
             self._deleted.add(worker.name)
 
     def _forget(self, name: str) -> None:
-        self._books.fleet.forget(name)
+        self._sweep.workers.forget(name)
         self._orders.pop(name, None)
         self._ended.discard(name)
         self._deleted.discard(name)

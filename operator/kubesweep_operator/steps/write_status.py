@@ -12,7 +12,7 @@ NEWS_SECONDS = 3
 METER_SECONDS = 15
 
 
-class Publisher:
+class StatusWriter:
     def __init__(self, stored: ExperimentStatus, backend: Backend) -> None:
         self.stored = stored
         self._backend = backend
@@ -24,7 +24,7 @@ class Publisher:
             return
         milestone = (status.phase, status.observed_generation) != (before.phase, before.observed_generation)
         if not (milestone or status.phase.ended or self._written_at is None):
-            only_meters = status.but(gpu_hours=before.gpu_hours, steps=before.steps) == before
+            only_meters = status.replace(gpu_hours=before.gpu_hours, steps=before.steps) == before
             if not timers.reached(self._written_at, METER_SECONDS if only_meters else NEWS_SECONDS):
                 return
         await self._backend.save_status(status)

@@ -5,20 +5,20 @@ from kubesweep_operator.policy import transitions
 from kubesweep_operator.policy.limits import Spending, steps_left, too_many_failures
 from kubesweep_operator.policy.summary import spec_warnings
 from kubesweep_operator.specs.render import revision_of
-from kubesweep_operator.state.trials import Ledger, Save
+from kubesweep_operator.state.trials import Save, Trials
 from tests.manifests import experiment
 from tests.operator.builders import NOW, begun, finished, pending
 
 
 def ledger_of(history, spec):
     """A letter for each trial: Failed, Succeeded or Running."""
-    ledger = Ledger(spec)
+    trials = Trials(spec)
     for number, letter in enumerate(history, 1):
         trial = begun(
             {"F": finished(number, [], "Failed"), "S": finished(number, [(1, 1)]), "R": pending(number)}[letter], spec
         )
-        ledger.put(trial if letter == "R" else transitions.with_attempt(trial, finished_at=NOW), Save.ALREADY)
-    return ledger
+        trials.put(trial if letter == "R" else transitions.with_attempt(trial, finished_at=NOW), Save.ALREADY)
+    return trials
 
 
 HISTORIES = {

@@ -59,7 +59,7 @@ def is_listening(port):
 
 def test_an_export_goes_on_from_what_the_bucket_holds(s3, kubesweep, tmp_path):
     begun = [
-        each.but(status=each.status.but(phase=each.status.phase.RUNNING, curve=each.status.curve[:1]))
+        each.replace(status=each.status.replace(phase=each.status.phase.RUNNING, curve=each.status.curve[:1]))
         for each in network().trials[:20]
     ]
     TensorBoardExport("s3://sweeps/events").write(Sweep.of(network().experiment, begun))

@@ -123,7 +123,7 @@ class Controller:
         self._sweeps.setdefault(key[0], {})[key[1]] = sweep
 
     async def _refuse(self, metadata: Metadata, stored: ExperimentStatus, verdict: Verdict) -> None:
-        status = concluded(stored, verdict, utc_now()).but(observed_generation=metadata.generation)
+        status = concluded(stored, verdict, utc_now()).replace(observed_generation=metadata.generation)
         while status != stored:
             try:
                 await write_status(self._api, metadata, status)

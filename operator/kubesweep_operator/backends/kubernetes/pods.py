@@ -7,9 +7,9 @@ from copy import deepcopy
 from dataclasses import asdict, dataclass
 
 from kubesweep_api.base import Json
-from kubesweep_api.coherence import mount_holding
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.names import API_VERSION, GROUP, TRIAL_LABEL, TrialReason
+from kubesweep_api.template import mount_holding
 from kubesweep_api.trial import Trial
 from kubesweep_operator.backends.kubernetes.settings import TOKEN_AUDIENCE, SidecarSettings
 from kubesweep_operator.clock import utc_now

@@ -79,7 +79,7 @@ class KubernetesStore:
             if refusal.status in (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND):
                 raise Conflict from refusal
             raise
-        return trial.but(metadata=trial.metadata.but(resource_version=stored["metadata"]["resourceVersion"]))
+        return trial.replace(metadata=trial.metadata.replace(resource_version=stored["metadata"]["resourceVersion"]))
 
     async def save_status(self, status: ExperimentStatus) -> None:
         await write_status(self._api, self._experiment.metadata, status)

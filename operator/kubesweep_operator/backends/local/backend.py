@@ -54,7 +54,7 @@ class LocalBackend:
     def take_stop_requests(self) -> None:
         for request in stop_requests(self._store.folder):
             if trial := self._store.trial(request.name):
-                self._store.save_trial(trial.but(spec=trial.spec.but(stop=True)))
+                self._store.save_trial(trial.replace(spec=trial.spec.replace(stop=True)))
                 self._stopped_by_user.add(trial.name)
                 self.reconciler.observe_trial(trial.spec.number, stop=True)
             request.unlink()
@@ -78,7 +78,7 @@ class LocalBackend:
         return self._store.trial(name)
 
     async def create_trial(self, trial: Trial) -> Trial:
-        return await self.save_trial(trial.but(metadata=trial.metadata.but(creation_timestamp=utc_now())))
+        return await self.save_trial(trial.replace(metadata=trial.metadata.replace(creation_timestamp=utc_now())))
 
     async def save_trial(self, trial: Trial) -> Trial:
         if trial.name in self._stopped_by_user and not trial.spec.stop:

@@ -74,7 +74,7 @@ def _as_it_stands(store: "Store") -> Experiment:
         return experiment
     message = "no run is using this folder; `kubesweep run` resumes it"
     status = without_downtime(experiment.status, store.trials())
-    return experiment.but(status=status.but(phase=ExperimentPhase.SUSPENDED, message=message))
+    return experiment.replace(status=status.replace(phase=ExperimentPhase.SUSPENDED, message=message))
 
 
 def without_downtime(status: ExperimentStatus, trials: list[Trial]) -> ExperimentStatus:
@@ -116,7 +116,7 @@ class Store:
         row = self._connection.execute("SELECT manifest, status FROM experiment").fetchone()
         if row is None:
             return None
-        return Experiment.model_validate_json(row[0]).but(status=ExperimentStatus.model_validate_json(row[1]))
+        return Experiment.model_validate_json(row[0]).replace(status=ExperimentStatus.model_validate_json(row[1]))
 
     def save_experiment(self, experiment: Experiment) -> None:
         manifest = experiment.model_dump_json(exclude={"status"}, exclude_none=True)

@@ -110,14 +110,16 @@ def _take_over(store: Store, experiment: Experiment, observer: Observer) -> Expe
         store.delete_trials()
         stored, trials = None, []
     if stored is None:
-        metadata = experiment.metadata.but(uid=str(uuid4()), generation=1, creation_timestamp=utc_now())
-        experiment = experiment.but(metadata=metadata, status=ExperimentStatus())
+        metadata = experiment.metadata.replace(uid=str(uuid4()), generation=1, creation_timestamp=utc_now())
+        experiment = experiment.replace(metadata=metadata, status=ExperimentStatus())
     else:
         check_edit(stored.spec, experiment.spec, trials)
         generation = (stored.metadata.generation or 0) + (stored.spec != experiment.spec)
         written = experiment.metadata
-        metadata = stored.metadata.but(generation=generation, labels=written.labels, annotations=written.annotations)
-        experiment = experiment.but(metadata=metadata, status=without_downtime(stored.status, trials))
+        metadata = stored.metadata.replace(
+            generation=generation, labels=written.labels, annotations=written.annotations
+        )
+        experiment = experiment.replace(metadata=metadata, status=without_downtime(stored.status, trials))
     store.save_experiment(experiment)
     for trial in trials:
         observer.trial_changed(trial)

@@ -1,0 +1,48 @@
+"""The `metrics` section of a manifest."""
+
+import re
+from typing import Annotated
+
+from pydantic import Field
+
+from kubesweep_api.base import Authored, Json, Mistake
+from kubesweep_api.search import MetricName, Objective
+from kubesweep_api.template import mount_holding
+from kubesweep_api.values import Count
+
+FilePath = Annotated[str, Field(min_length=1, max_length=1024)]
+
+
+class Metrics(Authored):
+    step: MetricName | None = None
+    """The printed value that counts steps, such as epoch. Unset, each report of the objective is the next step."""
+    first_step: Annotated[Count, Field(le=1)] = 1
+    """Set to 0 if the script counts from 0."""
+    extra: Annotated[tuple[MetricName, ...], Field(max_length=16)] = ()
+    """Other metrics to record."""
+    patterns: Annotated[tuple[Annotated[str, Field(max_length=512)], ...], Field(max_length=16)] = ()
+    """Regular expressions for output in a format of its own."""
+    file: FilePath | None = None
+    """Read this file (text, JSON lines or CSV) instead of the output, such as ${trial.dir}/metrics.csv."""
+    tensorboard: FilePath | None = None
+    """Read the TensorBoard events below this folder instead of the output, such as ${trial.dir}/events."""
+
+
+def check_metrics(metrics: Metrics, objective: Objective, trainer: Json) -> None:
+    if metrics.file and metrics.tensorboard:
+        raise Mistake(("metrics", "tensorboard"), "metrics.file is set too; keep one of them")
+    if metrics.step == objective.metric:
+        raise Mistake(("metrics", "step"), f"{metrics.step!r} is the objective; name the counter, such as epoch")
+    if objective.holdout in metrics.extra:
+        raise Mistake(("metrics", "extra"), f"{objective.holdout!r} is the holdout, which stays hidden; remove it")
+    for field, path in (("file", metrics.file), ("tensorboard", metrics.tensorboard)):
+        if path and not path.startswith("${trial.dir}") and not mount_holding(trainer, path):
+            remedy = "start it with ${trial.dir}, or put it on a volume that the trainer mounts"
+            raise Mistake(("metrics", field), f"{path!r} cannot be seen from outside the trainer; {remedy}")
+    for index, pattern in enumerate(metrics.patterns):
+        try:
+            groups = re.compile(pattern).groups
+        except (re.error, OverflowError) as error:
+            raise Mistake(("metrics", "patterns", index), f"{pattern!r} is no regular expression: {error}") from None
+        if not groups:
+            raise Mistake(("metrics", "patterns", index), f"{pattern!r} captures nothing; put the number in ( )")
