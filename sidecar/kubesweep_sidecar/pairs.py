@@ -32,6 +32,8 @@ _QUALIFIERS = (
     "best",
 )
 _QUALIFIER = re.compile(rf"(?<![\w/])({'|'.join(_QUALIFIERS)}|[\w-]+'s) \Z", re.IGNORECASE)
+# What stands before the step in "Best model at epoch 2".
+_RECALL = re.compile(r"\bbest\b[^0-9]{0,80}\Z", re.IGNORECASE)
 
 
 def _whole(name: str) -> str:
@@ -127,20 +129,19 @@ class Counter:
         separator = rf"(?:{_SEPARATOR}|[ \t]++|(?=[\[(#]))"
         self._pair = re.compile(rf"""{_whole(name)}{separator}(?:{_WRAPPER}[\[(#"']?+ *+)({NUMBER}){_WHOLE}""")
         self._first_in_line = re.compile(self._pair.pattern + ".*")
-        self._qualified = _qualified(name)
 
     def read(self, line: str) -> float | None:
         for match in self._pair.finditer(line):
-            if math.isfinite(step := float(match[1])) and _qualifier(line, match.start()) != "best":
+            if math.isfinite(step := float(match[1])) and not _RECALL.search(line, 0, match.start()):
                 return step
         return None
 
     def read_column(self, lines: str, count: int) -> list[float] | None:
         """If each of the `count` lines has a step, and they do not go back: those steps."""
         steps = list(map(float, self._first_in_line.findall(lines)))
-        plain = len(steps) == count and math.isfinite(sum(steps)) and not self._qualified.search(lines)
+        plain = len(steps) == count and math.isfinite(sum(steps)) and "best" not in lines.lower()
         return steps if plain and steps == sorted(steps) else None
 
     def is_summary(self, line: str) -> bool:
         """Whether a line with no step of its own looks back at an earlier one: "Best epoch 7: loss=0.2"."""
-        return any(_qualifier(line, match.start()) == "best" for match in self._pair.finditer(line))
+        return any(_RECALL.search(line, 0, match.start()) for match in self._pair.finditer(line))

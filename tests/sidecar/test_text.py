@@ -86,6 +86,7 @@ CURVES = {
     "a step back drops what follows": ("epoch=8 loss=3\nepoch=9 loss=2\nepoch=7 loss=1\n", epoch, {7: 1}),
     "a check before the first step": ("loss=9\nepoch=5 loss=3\n", epoch, {5: 3}),
     "a summary": ("epoch 1 loss=3\nepoch 2 loss=4\nBest epoch 1: loss=3\n", epoch, {1: 3, 2: 4}),
+    "a closing line": ("epoch=1 loss=3\nepoch=2 loss=4\nBest model at epoch 1, loss=3\n", epoch, {1: 3, 2: 4}),
     "a recap": ("[1]\tloss: 3\n[2]\tloss: 4\nEarly stopping, best iteration is:\n[1]\tloss: 3\n", {}, {1: 3, 2: 4}),
     "the bare name outranks another": ("train loss: 9\nloss: 3\ntrain loss: 8\nloss: 2\n", {}, {1: 3, 2: 2}),
     "best is no rival": ("best loss: inf\nval loss: 3\nbest loss: 3\nval loss: 4\n", {}, {1: 3, 2: 4}),
