@@ -1,28 +1,22 @@
 """Checks that span several sections of an Experiment's spec."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from kubesweep_api.base import Mistake, Path, suggest
 from kubesweep_api.metrics import check_metrics
 from kubesweep_api.parameters import Parameter
 from kubesweep_api.placeholders import PLACEHOLDER, TRIAL_VARIABLES, removable_arguments, strings_in
 from kubesweep_api.search import BUDGET_LIMITS
+from kubesweep_api.sections import SpecSections
 from kubesweep_api.template import argv_of, gpus_of
 
-if TYPE_CHECKING:
-    from kubesweep_api.experiment import ExperimentSpec
 
-
-def check_coherence(spec: ExperimentSpec) -> None:
+def check_coherence(spec: SpecSections) -> None:
     _check_search(spec)
     _check_launcher_features(spec)
     check_metrics(spec.metrics, spec.objective, spec.trainer)
     _check_placeholders(spec)
 
 
-def _check_search(spec: ExperimentSpec) -> None:
+def _check_search(spec: SpecSections) -> None:
     limits = [name for name in spec.budget.to_json() if name in BUDGET_LIMITS]
     if spec.algorithm.name == "grid":
         for index, parameter in enumerate(spec.parameters):
@@ -39,7 +33,7 @@ def _check_search(spec: ExperimentSpec) -> None:
         raise Mistake(("confirm",), "a pbt winner is a schedule, not a configuration to rerun; remove confirm")
 
 
-def _check_launcher_features(spec: ExperimentSpec) -> None:
+def _check_launcher_features(spec: SpecSections) -> None:
     if spec.trial.reuse_pods and spec.trial.nodes > 1:
         raise Mistake(("trial", "reusePods"), f"pods of a {spec.trial.nodes}-node trial cannot be reused; remove it")
     if spec.trainer.get("command"):
@@ -56,7 +50,7 @@ def _check_launcher_features(spec: ExperimentSpec) -> None:
             raise Mistake(path, f"this needs the trainer's argv; write the image's entrypoint as {name!r}'s command")
 
 
-def _check_placeholders(spec: ExperimentSpec) -> None:
+def _check_placeholders(spec: SpecSections) -> None:
     parameters = {f"params.{name}": p for p in spec.parameters for name in (p.name, *p.element_names)}
     removable = _removable_places(spec)
     files = {"metrics": {"file": spec.metrics.file, "tensorboard": spec.metrics.tensorboard}}
@@ -71,7 +65,7 @@ def _check_placeholders(spec: ExperimentSpec) -> None:
                 raise Mistake(path, f"${{{name}}} {problem}")
 
 
-def _existence_problem(spec: ExperimentSpec, name: str, parameters: dict[str, Parameter]) -> str | None:
+def _existence_problem(spec: SpecSections, name: str, parameters: dict[str, Parameter]) -> str | None:
     if name.startswith("params.") and name not in parameters:
         return f"names no parameter; {suggest(name.removeprefix('params.'), (p.name for p in spec.parameters))}"
     if name.startswith("trial.") and name not in TRIAL_VARIABLES:
@@ -93,7 +87,7 @@ def _inactive_problem(parameter: Parameter | None, *, removable: bool) -> str | 
     )
 
 
-def _reuse_problem(spec: ExperimentSpec, path: Path) -> str | None:
+def _reuse_problem(spec: SpecSections, path: Path) -> str | None:
     if not spec.trial.reuse_pods or path[0] == "metrics":
         return None
     in_trainer = path[:4] == ("template", "spec", "containers", spec.trainer_index)
@@ -102,7 +96,7 @@ def _reuse_problem(spec: ExperimentSpec, path: Path) -> str | None:
     return "cannot change in a running pod; use it in the trainer's command, args or env, or drop trial.reusePods"
 
 
-def _removable_places(spec: ExperimentSpec) -> set[Path]:
+def _removable_places(spec: SpecSections) -> set[Path]:
     places: set[Path] = set()
     for group in ("containers", "initContainers"):
         for index, container in enumerate(spec.template["spec"].get(group, ())):

@@ -1,0 +1,83 @@
+"""The sections of an Experiment's spec, each checked alone. `ExperimentSpec` adds the checks across them."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from kubesweep_api.base import Authored, Json
+from kubesweep_api.checkpoints import Checkpoints
+from kubesweep_api.metrics import Metrics
+from kubesweep_api.parameters import MAX_DIMENSIONS, Parameter
+from kubesweep_api.search import Algorithm, Budget, Confirm, KnownResult, Objective, Scheduler, WarmStart
+from kubesweep_api.suggestion import SearchSpec
+from kubesweep_api.template import PodTemplate
+from kubesweep_api.values import Count, Duration, Flag, Positive
+
+
+class TrialOptions(Authored):
+    container: Annotated[str, Field(max_length=63)] | None = None
+    """The container that trains. Unset, the first."""
+    timeout: Duration | None = None
+    """The longest that one run of the trainer may take."""
+    retries: Annotated[Count, Field(le=10)] = 0
+    """How often a trial that crashed runs again. Preemption needs no retries."""
+    reuse_pods: Flag = False
+    """Run trial after trial in the same pod, each as a fresh process."""
+    nodes: Annotated[Positive, Field(le=128)] = 1
+    """Pods for each trial, with the variables that torchrun expects."""
+
+
+class SpecSections(Authored):
+    objective: Objective
+    """What makes a trial good."""
+    parameters: Annotated[tuple[Parameter, ...], Field(min_length=1, max_length=MAX_DIMENSIONS)]
+    """The search space."""
+    constraints: Annotated[tuple[Annotated[str, Field(max_length=1024)], ...], Field(max_length=32)] = ()
+    """Expressions over the parameters that every trial satisfies, such as "width % heads == 0"."""
+    algorithm: Algorithm = Field(default_factory=Algorithm)
+    """Picks the configurations."""
+    scheduler: Scheduler = Field(default_factory=Scheduler)
+    """Decides how long each configuration trains."""
+    parallelism: Annotated[Positive, Field(le=1000)] = 1
+    """Trials that run at once."""
+    budget: Budget = Field(default_factory=Budget)
+    """When to stop. Any search but a grid needs one limit other than failures."""
+    metrics: Metrics = Field(default_factory=Metrics)
+    """How to read what the script reports."""
+    checkpoints: Checkpoints | None = None
+    """Gives each trial a folder, so that it can be paused, resumed and forked."""
+    warm_start: WarmStart = Field(default_factory=WarmStart)
+    """What is known before the first trial."""
+    confirm: Confirm | None = None
+    """Train the leaders again on fresh seeds before naming the winner."""
+    trial: TrialOptions = Field(default_factory=TrialOptions)
+    """How each trial runs."""
+    suspend: Flag = False
+    """Start nothing. Running trials are interrupted if they have checkpoints, and otherwise finish."""
+    template: PodTemplate
+    """An ordinary pod template, with ${params.NAME} and ${trial.NAME} placeholders in its strings."""
+
+    @property
+    def trainer_index(self) -> int:
+        names = [container["name"] for container in self.template["spec"]["containers"]]
+        return names.index(self.trial.container) if self.trial.container else 0
+
+    @property
+    def trainer(self) -> Json:
+        container: Json = self.template["spec"]["containers"][self.trainer_index]
+        return container
+
+    def search(self, priors: tuple[KnownResult, ...] = ()) -> SearchSpec:
+        """What the suggestion service is told, given the results of `warmStart.experiments`."""
+        return SearchSpec(
+            direction=self.objective.direction,
+            parameters=self.parameters,
+            constraints=self.constraints,
+            algorithm=self.algorithm,
+            scheduler=self.scheduler,
+            budget=self.budget,
+            parallelism=self.parallelism,
+            checkpoints=self.checkpoints is not None,
+            points=self.warm_start.points,
+            priors=self.warm_start.results + priors,
+        )
