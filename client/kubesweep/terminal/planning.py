@@ -14,8 +14,8 @@ from kubesweep_api.suggestion import Question, Start
 from kubesweep_api.trial import Trial
 from kubesweep_api.values import seconds
 from kubesweep_operator.backends.kubernetes.pods import preview_pod
-from kubesweep_operator.policy.summary import spec_warnings
 from kubesweep_operator.policy.transitions import new_trial
+from kubesweep_operator.specs.manifest_warnings import spec_warnings
 from kubesweep_operator.specs.render import gpus_for
 from kubesweep_suggestion.review import review_space
 from kubesweep_suggestion.search import Outline, Search

@@ -1,12 +1,9 @@
 """Derives an Experiment's status."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
-from kubesweep_api.experiment import ExperimentSpec
 from kubesweep_api.names import ExperimentPhase, ExperimentReason, TrialPhase
-from kubesweep_api.placeholders import PLACEHOLDER, strings_in
 from kubesweep_api.status import Clock, ExperimentStatus, StatusCondition, TrialCounts
 from kubesweep_operator.policy.confirmation import choose_best
 from kubesweep_operator.policy.limits import Verdict, elapsed, last_failure, spending
@@ -14,8 +11,6 @@ from kubesweep_operator.state.trials import Trials
 
 MAX_MESSAGE_LENGTH = 1000
 _FAILURES = (ExperimentReason.TOO_MANY_FAILURES, ExperimentReason.NO_RESULT, ExperimentReason.INVALID_SPEC)
-_LIKE_A_TEST_METRIC = re.compile(r"(?<![a-z])(test|holdout|held_?out)(?![a-z])", re.IGNORECASE)
-_LIKE_A_PLACEHOLDER = re.compile(r"\$\{(?:\w+\.)?([\w.-]{1,63})\}")
 
 
 def tick(status: ExperimentStatus, first_start: datetime | None, *, running: bool, now: datetime) -> ExperimentStatus:
@@ -45,21 +40,6 @@ def with_totals(
             *(_one_line(warning) for warning in warnings[:20]),
         ),
     )
-
-
-def spec_warnings(spec: ExperimentSpec) -> Iterator[str]:
-    if _LIKE_A_TEST_METRIC.search(metric := spec.objective.metric):
-        yield (
-            f"the objective {metric!r} is named like a test metric, and tuning on test data overstates the winner; "
-            "tune on a validation metric and name this one as objective.holdout"
-        )
-    text = "\n".join(string for _, string in strings_in(spec.template))
-    used = {name.partition("[")[0] for name in PLACEHOLDER.findall(text)}
-    unused = {parameter.name for parameter in spec.parameters if f"params.{parameter.name}" not in used}
-    for lookalike in _LIKE_A_PLACEHOLDER.finditer(PLACEHOLDER.sub("", text)):
-        if (name := lookalike[1]) in unused:
-            unused.remove(name)
-            yield f"{lookalike[0]} is no placeholder and is left as it is; for the parameter, write ${{params.{name}}}"
 
 
 def in_progress(status: ExperimentStatus, *, suspended: bool, message: str) -> ExperimentStatus:

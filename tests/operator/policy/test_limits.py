@@ -3,7 +3,7 @@ import pytest
 from kubesweep_api.search import Budget
 from kubesweep_operator.policy import transitions
 from kubesweep_operator.policy.limits import Spending, steps_left, too_many_failures
-from kubesweep_operator.policy.summary import spec_warnings
+from kubesweep_operator.specs.manifest_warnings import spec_warnings
 from kubesweep_operator.specs.render import revision_of
 from kubesweep_operator.state.trials import Save, Trials
 from tests.manifests import experiment
