@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV := .venv
+# The training libraries take gigabytes, so checkouts share one environment for them.
+export FRAMEWORKS_VENV ?= /var/tmp/kubesweep-frameworks
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
-.PHONY: demo test unit cluster lint generate constraints simulate benchmark
+.PHONY: demo test unit frameworks cluster lint generate constraints simulate benchmark
 
 demo: $(VENV)/.demo  ## Tune the digits example on this machine
 	kubesweep run examples/digits/experiment.yaml
@@ -17,6 +19,8 @@ lint: $(VENV)/.dev
 
 unit: $(VENV)/.dev
 	tests/run
+
+frameworks: $(FRAMEWORKS_VENV)/.installed  ## PyTorch, Transformers, Lightning, Keras and Hydra, for the tests that use them
 
 cluster: $(VENV)/.dev
 	tests/cluster/run
@@ -47,4 +51,9 @@ $(VENV)/.demo: pyproject.toml constraints.txt | $(VENV)/bin/uv
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(VENV)/bin/uv
 	$(INSTALL) --editable '.[report]' --group dev
+	touch $@
+
+$(FRAMEWORKS_VENV)/.installed: tests/frameworks/requirements.txt
+	$(PYTHON) -m venv $(FRAMEWORKS_VENV)
+	$(FRAMEWORKS_VENV)/bin/pip install --quiet --requirement $<
 	touch $@
