@@ -1,26 +1,35 @@
 """Exports to a real S3 server on loopback."""
 
 import json
+import os
 import socket
 import subprocess
-import time
-from contextlib import ExitStack
+from contextlib import suppress
 
 import fsspec
 import pytest
+from botocore.exceptions import BotoCoreError
 
 from kubesweep.exports.tensorboard import TensorBoardExport
 from kubesweep.sweep import Sweep
 from tests.results.events import configuration, read_run, scalars
 from tests.results.support import exported, network
 from tests.results.system.programs import program, running
+from tests.waiting import eventually
 
 PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
 
 
 def free_ports():
-    with ExitStack() as stack:
-        return {name: stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for name in PORTS}
+    """Below the range that the kernel hands out, where no connection can take one before the server binds it."""
+    ports = (port for port in range(20000 + os.getpid() % 1000 * 10, 32000) if is_free(port))
+    return dict(zip(PORTS, ports, strict=False))
+
+
+def is_free(port):
+    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
 
 
 @pytest.fixture(scope="module")
@@ -38,23 +47,40 @@ def s3(tmp_path_factory):
     command = [program("weed"), "server", "-s3", *(f"-{name}={value}" for name, value in options.items())]
     # With a key, an endpoint and a region given, the client asks no other host for any of them.
     settings = {"key": "test", "secret": "test", "endpoint_url": f"http://127.0.0.1:{ports['s3.port']}"}
-    with running(*command, cwd=folder, stderr=subprocess.DEVNULL) as server, pytest.MonkeyPatch.context() as patch:
+    log = folder / "server.log"
+    with (
+        log.open("w") as output,
+        running(*command, cwd=folder, stdout=output, stderr=subprocess.STDOUT) as server,
+        pytest.MonkeyPatch.context() as patch,
+    ):
         patch.setitem(fsspec.config.conf, "s3", settings | {"client_kwargs": {"region_name": "us-east-1"}})
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("no_proxy", "127.0.0.1")
-        deadline = time.monotonic() + 120
-        while not is_listening(ports["s3.port"]):
-            assert server.poll() is None
-            assert time.monotonic() < deadline
-            time.sleep(0.1)
         store = fsspec.filesystem("s3", use_listings_cache=False)
-        store.mkdir("sweeps")
+
+        def explain():
+            return f"the end of the server's log:\n{log.read_text()[-3000:]}"
+
+        def is_ready():
+            assert server.poll() is None, f"the server exited with {server.returncode}; {explain()}"
+            return is_listening(ports["s3.port"]) and stores_objects(store)
+
+        eventually(is_ready, explain=explain)
         yield store
 
 
 def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def stores_objects(store):
+    """The S3 port opens before the server has a volume to write to."""
+    with suppress(OSError, BotoCoreError):
+        store.makedirs("sweeps", exist_ok=True)
+        store.pipe("sweeps/ready", b"ready")
+        return store.cat("sweeps/ready") == b"ready"
+    return False
 
 
 def test_an_export_goes_on_from_what_the_bucket_holds(s3, kubesweep, tmp_path):
