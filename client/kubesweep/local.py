@@ -40,7 +40,7 @@ class _Recorder:
         self.observer.trial_changed(trial)
 
     def status_changed(self, status: ExperimentStatus) -> None:
-        self.table.open()
+        self.table.update()
         self.observer.status_changed(status)
 
 
@@ -63,9 +63,8 @@ def as_run_here(experiment: Experiment) -> Experiment:
 def run_in(folder: Path, experiment: Experiment, observer: Observer) -> Sweep:
     """Runs or resumes the sweep until it ends or is interrupted. Raises InputError, and Mistake for the spec."""
     target = FolderTarget(folder)
-
-    with folder_errors(), closing(GrowingCsv(folder / TRIALS_CSV, experiment)) as table:
-        recorder = _Recorder(table, observer)
+    recorder = _Recorder(GrowingCsv(folder / TRIALS_CSV, experiment), observer)
+    with folder_errors():
         _run_interruptibly(lambda stop: run_locally(experiment, folder, observer=recorder, interrupt=stop))
     sweep = target.load()
     if sweep.experiment.status.reason is ExperimentReason.INVALID_SPEC:

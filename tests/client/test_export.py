@@ -98,8 +98,8 @@ def test_a_trial_that_comes_back_has_one_row():
     revived = first.replace(status=first.status.replace(phase=TrialPhase.RUNNING))
     for trial in (first, second, second, revived, first.replace(status=first.status.replace(objective=7))):
         table.record(trial)
+        table.update()
     assert [row["objective"] for row in rows_of(Path("trials.csv").read_text())] == ["0.2", "7"]
-    table.close()
 
 
 def test_a_url_is_written_through_fsspec_in_the_format_of_its_suffix():

@@ -1,12 +1,14 @@
 """The commands that show what a sweep found: report, dashboard, follow-up and winner."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from kubesweep.cli.options import ContextOption, NamespaceOption, TargetArgument
+from kubesweep.errors import InputError
 from kubesweep.results.options import REGRESSORS, PlotOptions
 from kubesweep.terminal.text import printable
 
@@ -47,12 +49,14 @@ def report(
     context: ContextOption = None,
 ) -> None:
     """Write one self-contained HTML page about a sweep."""
+    from kubesweep.exports.destinations import check_is_not_source
     from kubesweep.results.page.report import write_report
     from kubesweep.targets import open_target
 
     opened = open_target(target, namespace=namespace, context=context)
     sweep = opened.load()
-    to = to or f"{sweep.experiment.name}.html"
+    to = to or _default_report_path(sweep.experiment.name)
+    check_is_not_source(to, target)
     earlier = sweep.experiment.spec.warm_start.experiments if ancestors else ()
     write_report(
         sweep,
@@ -66,6 +70,16 @@ def report(
         ancestors=[opened.sibling(name).load() for name in earlier],
     )
     typer.echo(f"Wrote {to}", err=True)
+
+
+def _default_report_path(name: str) -> str:
+    """The user did not choose this path, so only an earlier report is replaced there."""
+    path = Path(f"{name}.html")
+    if path.is_file():
+        with path.open("rb") as file:
+            if " · kubesweep</title>".encode() not in file.read(4096):
+                raise InputError(f"{path} exists and is not a kubesweep report; name the file to write with --to")
+    return str(path)
 
 
 def dashboard(

@@ -95,7 +95,7 @@ def export(
 ) -> None:
     """Write a sweep's results as JSON, CSV or TensorBoard events."""
     from kubesweep import targets
-    from kubesweep.exports.destinations import print_lines, write_lines
+    from kubesweep.exports.destinations import check_is_not_source, print_lines, write_lines
     from kubesweep.exports.json_list import json_lines
     from kubesweep.exports.table import csv_lines, csv_lines_as_trials_end
 
@@ -107,6 +107,7 @@ def export(
     if format_ is ExportFormat.TENSORBOARD:
         _export_events(snapshots, to)
     elif to:
+        check_is_not_source(to, target)
         for sweep in snapshots:
             write_lines(to, lines_of(sweep))
     elif follow and format_ is ExportFormat.CSV:

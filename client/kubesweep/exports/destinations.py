@@ -1,18 +1,27 @@
 """Writes a file, here or at any fsspec URL, so that a reader sees the old one or the whole new one."""
 
+import errno
+import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 
 from kubesweep.errors import InputError
+from kubesweep_operator.backends.local.folder import is_run_data
 
 
 def print_lines(lines: Iterable[str]) -> None:
     """The same bytes as in a file, whatever the locale."""
     sys.stdout.buffer.writelines(line.encode() for line in lines)
     sys.stdout.buffer.flush()
+
+
+def check_is_not_source(destination: str, source: str) -> None:
+    with suppress(OSError):
+        if Path(destination).expanduser().samefile(source):
+            raise InputError(f"--to {destination} would replace the sweep that is being read; choose another path")
 
 
 def write_lines(destination: str | Path, lines: Iterable[str]) -> None:
@@ -24,7 +33,9 @@ def write_lines(destination: str | Path, lines: Iterable[str]) -> None:
     try:
         _write_path(Path(destination).expanduser(), lines)
     except OSError as error:
-        raise InputError(f"cannot write {destination}: {error.strerror}; give the path of a file to write") from None
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        remedy = "free some space, then run the same command" if is_full else "give the path of a file to write"
+        raise InputError(f"cannot write {destination}: {error.strerror}; {remedy}") from None
 
 
 def _write_path(path: Path, lines: Iterable[str]) -> None:
@@ -33,11 +44,15 @@ def _write_path(path: Path, lines: Iterable[str]) -> None:
         path.write_bytes("".join(lines).encode())
         return
     path = path.resolve()
+    if path.exists() and is_run_data(path):
+        raise InputError(f"cannot write {path}: it holds a sweep's results; choose another path")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{token_hex(4)}")
     try:
         with draft.open("w", encoding="utf-8", newline="") as stream:
             stream.writelines(lines)
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -1,11 +1,12 @@
 """A run folder: one local sweep's database, logs and checkpoints."""
 
+import errno
 import fcntl
-import shutil
+import re
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -15,10 +16,15 @@ from kubesweep_api.experiment import Experiment
 from kubesweep_api.names import ExperimentPhase
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.trial import Trial
-from kubesweep_operator.policy.summary import tick
+from kubesweep_operator.backends.downtime import without_downtime
+from kubesweep_operator.backends.local.reserve import DiskReserve
+from kubesweep_operator.backends.local.scripts import ScriptRecord
 
 FORMAT_VERSION = 1
 _DATABASE = "sweep.db"
+_LOCK = "lock"
+# A new disk, a file manager or git puts these in a folder that its user thinks of as empty.
+_SYSTEM_FILES = ("lost+found", ".DS_Store", ".gitkeep", ".gitignore")
 # The same JSON that the API server would hold.
 _SCHEMA = f"""
     BEGIN;
@@ -27,6 +33,8 @@ _SCHEMA = f"""
     PRAGMA user_version = {FORMAT_VERSION};
     COMMIT;
 """
+# Only `run` uses this table, so a folder of format 1 may lack it.
+_SCRIPTS_TABLE = "CREATE TABLE IF NOT EXISTS scripts (only INTEGER PRIMARY KEY CHECK (only = 1), record TEXT NOT NULL)"
 
 
 class FolderError(Exception):
@@ -48,17 +56,24 @@ def request_stop(folder: Path, trial_name: str) -> None:
 
 
 def stop_requests(folder: Path) -> list[Path]:
-    return list(folder.glob("stop/*"))
+    """The empty files that `request_stop` made."""
+    return [path for path in folder.glob("stop/*") if re.search(r"-\d+$", path.name) and not path.stat().st_size]
+
+
+def is_run_data(path: Path) -> bool:
+    """Whether the path is a run folder's database, or is in its logs or checkpoints."""
+    names = _DATABASE, f"{_DATABASE}-wal", f"{_DATABASE}-shm", _LOCK, "logs", "checkpoints"
+    return any(path.relative_to(folder).parts[0] in names and is_run_folder(folder) for folder in path.parents)
 
 
 def read_folder(folder: Path) -> tuple[Experiment, list[Trial]]:
     with _reading(folder) as store:
-        return _as_it_stands(store), store.trials()
+        return _current_experiment(store), store.trials()
 
 
 def read_experiment(folder: Path) -> Experiment:
     with _reading(folder) as store:
-        return _as_it_stands(store)
+        return _current_experiment(store)
 
 
 def read_trial(folder: Path, name: str) -> Trial | None:
@@ -66,7 +81,7 @@ def read_trial(folder: Path, name: str) -> Trial | None:
         return store.trial(name)
 
 
-def _as_it_stands(store: "Store") -> Experiment:
+def _current_experiment(store: "Store") -> Experiment:
     folder = store.folder
     if (experiment := store.experiment()) is None:
         raise FolderError(f"{folder} holds no sweep yet; start one with `kubesweep run FILE --dir {folder}`")
@@ -77,37 +92,73 @@ def _as_it_stands(store: "Store") -> Experiment:
     return experiment.replace(status=status.replace(phase=ExperimentPhase.SUSPENDED, message=message))
 
 
-def without_downtime(status: ExperimentStatus, trials: list[Trial]) -> ExperimentStatus:
-    """A run that was killed left the clock going. It stopped with the last sign of life."""
-    attempts = [attempt for trial in trials for attempt in trial.status.attempts]
-    moments = [attempt.finished_at or attempt.heard_at or attempt.created_at for attempt in attempts]
-    first_start = min((trial.status.start_time for trial in trials if trial.status.start_time), default=None)
-    last_seen = max(filter(None, [*moments, status.clock.running_since]), default=None)
-    return status if last_seen is None else tick(status, first_start, running=False, now=last_seen)
-
-
 @contextmanager
-def open_store(folder: Path) -> Iterator["Store"]:
+def open_store(folder: Path, on_full_disk: Callable[[], None] = lambda: None) -> Iterator["Store"]:
     """For the one process that runs the sweep."""
-    with _explained(folder):
-        (folder / "logs").mkdir(parents=True, exist_ok=True)
-        lock = (folder / "lock").open("w")
-    with lock:
+    with _explained(folder), ExitStack() as stack:
+        _check_is_ours(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = stack.enter_context((folder / _LOCK).open("a"))
         # A reader holds the lock for an instant, to see whether anyone else does.
         if not any(_take(lock, fcntl.LOCK_EX, after=delay) for delay in (0, 0.02, 0.1)):
             raise FolderError(f"another `kubesweep run` is using {folder}; stop it, or choose another --dir")
-        with _explained(folder), closing(sqlite3.connect(folder / _DATABASE, isolation_level=None)) as connection:
-            # A killed process loses no commit this way, readers never block it, and no commit waits for the disk.
-            connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-            if connection.execute("PRAGMA user_version").fetchone()[0] == 0:
-                connection.executescript(_SCHEMA)
-            yield Store(folder, connection)
+        connection = stack.enter_context(closing(sqlite3.connect(folder / _DATABASE, isolation_level=None)))
+        # A killed process loses no commit this way, readers never block it, and no commit waits for the disk.
+        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+        if connection.execute("PRAGMA user_version").fetchone()[0] == 0:
+            connection.executescript(_SCHEMA)
+        reserve = stack.enter_context(closing(DiskReserve(folder)))
+
+        def make_room() -> bool:
+            on_full_disk()
+            return reserve.release_some()
+
+        store = Store(folder, connection, make_room)
+        connection.execute(_SCRIPTS_TABLE)
+        (folder / "logs").mkdir(exist_ok=True)
+        yield store
+
+
+def full_disk_error(folder: Path) -> FolderError:
+    return FolderError(
+        f"the disk that holds {folder} is full, or cannot be written; the results so far are kept. "
+        "Free some space, then run the same command to resume"
+    )
+
+
+def _check_is_ours(folder: Path) -> None:
+    """A run writes under names such as `logs` and `trials.csv`, which a folder of the user's may have too."""
+    entries = list(folder.iterdir()) if folder.is_dir() else []
+    if is_run_folder(folder):
+        with _reading(folder) as store:
+            tables = store.table_names()
+        if tables >= {"experiment", "trials"}:
+            return
+        # A run that was killed before its first commit left these, with nothing in them.
+        if not tables:
+            entries = [entry for entry in entries if not entry.name.startswith(_DATABASE)]
+    names = sorted(entry.name for entry in entries if not _is_ignorable(entry))
+    if names:
+        found = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
+        raise FolderError(
+            f"{folder} holds other files ({found}) and no sweep; "
+            f"give --dir a new or empty folder, such as {folder / 'sweep'}"
+        )
+
+
+def _is_ignorable(entry: Path) -> bool:
+    return entry.name in _SYSTEM_FILES or (entry.name == _LOCK and entry.is_file() and not entry.stat().st_size)
 
 
 class Store:
-    def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
+    def __init__(
+        self, folder: Path, connection: sqlite3.Connection, make_room: Callable[[], bool] = lambda: False
+    ) -> None:
         self.folder = folder
         self._connection = connection
+        self._make_room = make_room
+        # About the folder itself, which the reconciler does not know. They are added to each status that is saved.
+        self.warnings: list[str] = []
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if version > FORMAT_VERSION:
             raise FolderError(f"{folder} has format {version} and this kubesweep reads {FORMAT_VERSION}; upgrade it")
@@ -121,10 +172,11 @@ class Store:
     def save_experiment(self, experiment: Experiment) -> None:
         manifest = experiment.model_dump_json(exclude={"status"}, exclude_none=True)
         status = experiment.status.model_dump_json(exclude_none=True)
-        self._connection.execute("REPLACE INTO experiment VALUES (1, ?, ?)", (manifest, status))
+        self._write("REPLACE INTO experiment VALUES (1, ?, ?)", (manifest, status))
 
     def save_status(self, status: ExperimentStatus) -> None:
-        self._connection.execute("UPDATE experiment SET status = ?", (status.model_dump_json(exclude_none=True),))
+        status = status.replace(warnings=(*self.warnings, *status.warnings))
+        self._write("UPDATE experiment SET status = ?", (status.model_dump_json(exclude_none=True),))
 
     def trials(self) -> list[Trial]:
         rows = self._connection.execute("SELECT object FROM trials ORDER BY number")
@@ -136,17 +188,34 @@ class Store:
 
     def save_trial(self, trial: Trial) -> None:
         row = trial.name, trial.spec.number, trial.model_dump_json(exclude_none=True)
-        self._connection.execute("REPLACE INTO trials VALUES (?, ?, ?)", row)
+        self._write("REPLACE INTO trials VALUES (?, ?, ?)", row)
 
     def delete_trials(self) -> None:
-        for leftovers in ("checkpoints", "trials", "logs"):
-            shutil.rmtree(self.folder / leftovers, ignore_errors=True)
-        (self.folder / "logs").mkdir(exist_ok=True)
-        self._connection.execute("DELETE FROM trials")
+        self._write("DELETE FROM trials")
+
+    def script_record(self) -> ScriptRecord:
+        row = self._connection.execute("SELECT record FROM scripts").fetchone()
+        return ScriptRecord() if row is None else ScriptRecord.model_validate_json(row[0])
+
+    def save_script_record(self, record: ScriptRecord) -> None:
+        self._write("REPLACE INTO scripts VALUES (1, ?)", (record.model_dump_json(),))
+
+    def table_names(self) -> set[str]:
+        return {name for (name,) in self._connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+
+    def _write(self, statement: str, values: tuple[object, ...] = ()) -> None:
+        while True:
+            try:
+                self._connection.execute(statement, values)
+            except sqlite3.Error as error:
+                if not (_is_out_of_space(error) and self._make_room()):
+                    raise
+            else:
+                return
 
 
 def _is_in_use(folder: Path) -> bool:
-    with suppress(FileNotFoundError), (folder / "lock").open() as lock:
+    with suppress(FileNotFoundError), (folder / _LOCK).open() as lock:
         return not _take(lock, fcntl.LOCK_SH)
     return False
 
@@ -173,4 +242,14 @@ def _explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, ValidationError, OSError) as error:
+        if _is_out_of_space(error):
+            raise full_disk_error(folder) from error
         raise FolderError(f"{folder} cannot be used as a run folder: {error}") from error
+
+
+def _is_out_of_space(error: Exception) -> bool:
+    # SQLite reports a full quota, and no room for its index file, as I/O errors.
+    codes = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return getattr(error, "sqlite_errorcode", None) in codes

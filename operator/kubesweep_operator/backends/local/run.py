@@ -1,7 +1,7 @@
 """Runs a sweep on this machine."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Protocol
@@ -13,15 +13,18 @@ from threadpoolctl import threadpool_limits
 from kubesweep_api.base import Mistake
 from kubesweep_api.edits import check_edit
 from kubesweep_api.experiment import Experiment
-from kubesweep_api.names import ExperimentPhase
+from kubesweep_api.names import ExperimentPhase, TrialPhase
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.template import gpus_of
 from kubesweep_api.trial import Trial
+from kubesweep_operator.backends.downtime import without_downtime
 from kubesweep_operator.backends.local.backend import LocalBackend
 from kubesweep_operator.backends.local.command import differences_from_a_pod
-from kubesweep_operator.backends.local.folder import FolderError, Store, open_store, without_downtime
+from kubesweep_operator.backends.local.failed_runs import move_failed_run
+from kubesweep_operator.backends.local.folder import FolderError, Store, full_disk_error, open_store
 from kubesweep_operator.backends.local.gpus import GpuPool, find_gpus
 from kubesweep_operator.backends.local.reaper import Reaper
+from kubesweep_operator.backends.local.scripts import ScriptWatch, is_script_warning
 from kubesweep_operator.backends.local.suggestions import InProcessSuggestions
 from kubesweep_operator.clock import utc_now
 from kubesweep_operator.reconciler import Reconciler
@@ -43,29 +46,71 @@ async def run_locally(
 ) -> ExperimentStatus:
     """Runs the sweep, or what is left of it, until it ends or `interrupt` is set.
 
-    Raises `FolderError`, or `Mistake` with a path from the manifest's root, before anything has run.
+    Raises `FolderError`, or `Mistake` with a path from the manifest's root, before anything has run. A full disk stops
+    the sweep as `interrupt` does, and then raises `FolderError`.
     """
     _check_runnable(experiment)
+    disk_is_full = asyncio.Event()
     # One thread, as in the service: the search then gives the same answers, and leaves the cores to the trials.
-    with open_store(folder) as store, closing(Reaper()) as reaper, threadpool_limits(1):
-        experiment = _take_over(store, experiment, observer)
+    with open_store(folder, disk_is_full.set) as store, closing(Reaper()) as reaper, threadpool_limits(1):
+        experiment, trials = _take_over(store, experiment, observer)
+        scripts = _ScriptCheck(store, experiment, trials, observer)
+
+        def on_trial(trial: Trial) -> None:
+            scripts.trial_changed(trial)
+            observer.trial_changed(trial)
+
         wanted = gpus_of(experiment.spec.template["spec"]) * experiment.spec.trial.nodes
         gpus = GpuPool(find_gpus() if wanted else [])
         for notice in (*_gpu_notices(wanted, gpus.size), *differences_from_a_pod(experiment.spec)):
             observer.notice(notice)
         try:
             async with asyncio.TaskGroup() as tasks:
-                backend = LocalBackend(store, gpus=gpus, reaper=reaper, tasks=tasks, on_trial=observer.trial_changed)
+                backend = LocalBackend(store, gpus=gpus, reaper=reaper, tasks=tasks, on_trial=on_trial)
                 backend.reconciler = Reconciler(experiment, backend, InProcessSuggestions())
-                _launch(backend, observer, interrupt, tasks)
+                _launch(backend, observer, (interrupt, disk_is_full), tasks)
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
-        store.save_status(backend.reconciler.status)
-        return backend.reconciler.status
+        status = backend.reconciler.status
+        store.save_status(status)
+        if disk_is_full.is_set() and not status.phase.ended:
+            raise full_disk_error(folder)
+        return status.replace(warnings=(*store.warnings, *status.warnings))
 
 
-def _launch(backend: LocalBackend, observer: Observer, interrupt: asyncio.Event, tasks: asyncio.TaskGroup) -> None:
-    """Starts the reconciler and what feeds it. They end together, when the sweep is over or has been put aside."""
+class _ScriptCheck:
+    """Keeps the folder's record of the script's versions, and its warnings about them, up to date."""
+
+    def __init__(self, store: Store, experiment: Experiment, trials: Sequence[Trial], observer: Observer) -> None:
+        self._store = store
+        self._observer = observer
+        self._watch = ScriptWatch(experiment.spec, store.script_record())
+        self._has_results = any(trial.status.objective is not None for trial in trials)
+        self._warn()
+
+    def trial_changed(self, trial: Trial) -> None:
+        watch, before = self._watch, self._watch.record
+        watch.look_again()
+        # A trial is stored as Pending just before each of its attempts.
+        if trial.status.phase is TrialPhase.PENDING:
+            watch.note_trial_start(has_results=self._has_results)
+            self._warn()
+        self._has_results |= trial.status.objective is not None
+        if watch.record != before:
+            self._store.save_script_record(watch.record)
+
+    def _warn(self) -> None:
+        warnings = self._watch.warnings if self._has_results else []
+        for warning in warnings:
+            if warning not in self._store.warnings:
+                self._observer.notice(f"Warning: {warning}")
+        self._store.warnings = warnings
+
+
+def _launch(
+    backend: LocalBackend, observer: Observer, interrupts: Sequence[asyncio.Event], tasks: asyncio.TaskGroup
+) -> None:
+    """Starts the reconciler and what feeds it. They end together, when the sweep has ended or is suspended."""
     reconciler = backend.reconciler
 
     def after_pass(_: float) -> None:
@@ -75,7 +120,7 @@ def _launch(backend: LocalBackend, observer: Observer, interrupt: asyncio.Event,
             for task in running:
                 task.cancel()
 
-    async def pass_on_interrupt() -> None:
+    async def pass_on(interrupt: asyncio.Event) -> None:
         await interrupt.wait()
         reconciler.interrupt()
 
@@ -84,7 +129,7 @@ def _launch(backend: LocalBackend, observer: Observer, interrupt: asyncio.Event,
             backend.take_stop_requests()
             await asyncio.sleep(_STOP_REQUEST_SECONDS)
 
-    jobs = pass_on_stop_requests(), pass_on_interrupt(), reconciler.run(after_pass)
+    jobs = pass_on_stop_requests(), *map(pass_on, interrupts), reconciler.run(after_pass)
     running = [tasks.create_task(job) for job in jobs]
 
 
@@ -99,15 +144,14 @@ def _check_runnable(experiment: Experiment) -> None:
         raise Mistake(("spec", *mistake.path), mistake.message) from None
 
 
-def _take_over(store: Store, experiment: Experiment, observer: Observer) -> Experiment:
+def _take_over(store: Store, experiment: Experiment, observer: Observer) -> tuple[Experiment, list[Trial]]:
     """Does for the manifest what the API server does on `kubectl apply`."""
     stored, trials = store.experiment(), store.trials()
     if stored is not None and stored.name != experiment.name:
         raise FolderError(f"{store.folder} holds the sweep {stored.name!r}, not {experiment.name!r}; use another --dir")
-    # The script is not part of the manifest, so running again may well mean that it has been mended.
-    if stored is not None and stored.status.phase is ExperimentPhase.FAILED and stored.status.best is None:
-        observer.notice("The last run here failed without a result; starting again.")
-        store.delete_trials()
+    if stored is not None and _should_start_again(store, stored, trials):
+        kept = move_failed_run(store, stored, trials)
+        observer.notice(f"The last run here failed before any trial finished. It is now in {kept}; starting again.")
         stored, trials = None, []
     if stored is None:
         metadata = experiment.metadata.replace(uid=str(uuid4()), generation=1, creation_timestamp=utc_now())
@@ -119,11 +163,23 @@ def _take_over(store: Store, experiment: Experiment, observer: Observer) -> Expe
         metadata = stored.metadata.replace(
             generation=generation, labels=written.labels, annotations=written.annotations
         )
-        experiment = experiment.replace(metadata=metadata, status=without_downtime(stored.status, trials))
+        warnings = tuple(warning for warning in stored.status.warnings if not is_script_warning(warning))
+        status = without_downtime(stored.status, trials).replace(warnings=warnings)
+        experiment = experiment.replace(metadata=metadata, status=status)
     store.save_experiment(experiment)
     for trial in trials:
         observer.trial_changed(trial)
-    return experiment
+    return experiment, trials
+
+
+def _should_start_again(store: Store, stored: Experiment, trials: Sequence[Trial]) -> bool:
+    """The script and its environment are not part of the manifest, so the user may have fixed them since."""
+    if stored.status.phase is not ExperimentPhase.FAILED:
+        return False
+    if stored.status.best is None:
+        return True
+    none_finished = not any(trial.status.phase is TrialPhase.SUCCEEDED for trial in trials)
+    return none_finished and bool(ScriptWatch(stored.spec, store.script_record()).changed)
 
 
 def _gpu_notices(wanted: float, present: int) -> Iterator[str]:
