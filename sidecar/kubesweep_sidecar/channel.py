@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from kubesweep_sidecar.files import open_regular
 from kubesweep_sidecar.pod import attempt_name, launcher_words
 from kubesweep_sidecar.protocol import Assignment, Exit
+from kubesweep_sidecar.reading.files import open_regular
 from kubesweep_sidecar.wire import decode
 
 _COMMAND_BYTES = 256

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from kubesweep_sidecar.curve import MAX_POINTS, thin, thin_columns
 from kubesweep_sidecar.protocol import Point, Progress, Reading
-from kubesweep_sidecar.reader import Reader
-from kubesweep_sidecar.steps import Values
+from kubesweep_sidecar.reading.reader import Reader
+from kubesweep_sidecar.reading.steps import Values
 
 _POINTS_HELD = 40 * MAX_POINTS
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
-from kubesweep_sidecar.files import open_regular
+from kubesweep_sidecar.reading.files import open_regular
 
 # In place of a stream's number.
 LOST_OUTPUT = 0

@@ -9,7 +9,7 @@ from tensorboardX.record_writer import masked_crc32c
 
 from kubesweep_sidecar.collector import Collector
 from kubesweep_sidecar.protocol import Reading
-from kubesweep_sidecar.reader import read_steps
+from kubesweep_sidecar.reading.reader import read_steps
 
 
 def curves_while_writing(path, contents, **settings):

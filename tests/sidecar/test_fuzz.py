@@ -9,7 +9,7 @@ from kubesweep_sidecar.collector import Collector
 from kubesweep_sidecar.message import fit
 from kubesweep_sidecar.pod import parse_termination_message
 from kubesweep_sidecar.protocol import Reading, Report
-from kubesweep_sidecar.reader import read_steps
+from kubesweep_sidecar.reading.reader import read_steps
 from kubesweep_sidecar.spool import Spool
 from kubesweep_sidecar.wire import encode
 from tests.sidecar.test_files import record

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from kubesweep_sidecar.protocol import Reading
-from kubesweep_sidecar.reader import read_steps
+from kubesweep_sidecar.reading.reader import read_steps
 
 RECORDED = Path(__file__).with_name("recorded")
 FROM_ZERO = {"first_step": 0}

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from kubesweep_sidecar.protocol import Reading
-from kubesweep_sidecar.reader import read_steps
+from kubesweep_sidecar.reading.reader import read_steps
 
 
 def read(log, objective="loss", **settings):
@@ -150,7 +150,7 @@ def test_metrics_on_lines_of_their_own_join_their_step(log):
 
 
 def test_a_pattern_that_never_ends_is_given_up(monkeypatch):
-    monkeypatch.setattr("kubesweep_sidecar.patterns.MAX_PATTERN_SECONDS", 0.02)
+    monkeypatch.setattr("kubesweep_sidecar.reading.patterns.MAX_PATTERN_SECONDS", 0.02)
     reading = Reading(objective="loss", patterns=(r"^(a+)+$", r"L (\d)"))
     steps, warnings = read_steps(reading, [b"a" * 60 + b"!\nL 1\n"] * 5000)
     assert (len(steps), list(warnings)) == (5000, ["SlowPattern"])

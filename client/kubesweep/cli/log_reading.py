@@ -12,7 +12,7 @@ from kubesweep.inputs import open_input
 from kubesweep_api.experiment import ExperimentSpec
 from kubesweep_api.values import canonical
 from kubesweep_operator.specs.assignments import reading_of
-from kubesweep_sidecar.reader import read_steps
+from kubesweep_sidecar.reading.reader import read_steps
 
 _CHUNK_BYTES = 2**16
 

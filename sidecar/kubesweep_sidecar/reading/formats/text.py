@@ -6,11 +6,11 @@ Text comes in blocks of many lines, and most of them hold no metric. Those are n
 import re
 from collections.abc import Iterator
 
-from kubesweep_sidecar.bars import VALIDATION, Bars, split_off_print
-from kubesweep_sidecar.lines import line_around
-from kubesweep_sidecar.pairs import Counter, Metric
-from kubesweep_sidecar.patterns import Patterns
-from kubesweep_sidecar.steps import Steps, Values
+from kubesweep_sidecar.reading.bars import VALIDATION, Bars, split_off_print
+from kubesweep_sidecar.reading.lines import line_around
+from kubesweep_sidecar.reading.pairs import Counter, Metric
+from kubesweep_sidecar.reading.patterns import Patterns
+from kubesweep_sidecar.reading.steps import Steps, Values
 
 # LightGBM and XGBoost end with this, and then repeat an earlier round.
 _RECAP = re.compile(r"est iteration(?: is)?:\n\[[^\r\n]*+[\r\n]")

@@ -4,7 +4,7 @@ from pathlib import PurePath
 from pkgutil import resolve_name
 from typing import Protocol
 
-from kubesweep_sidecar.steps import Steps
+from kubesweep_sidecar.reading.steps import Steps
 
 
 class Format(Protocol):

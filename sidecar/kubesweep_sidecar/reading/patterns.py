@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate, compress, count
 
-from kubesweep_sidecar.pairs import NUMBER
-from kubesweep_sidecar.steps import Steps, Values
+from kubesweep_sidecar.reading.pairs import NUMBER
+from kubesweep_sidecar.reading.steps import Steps, Values
 
 # Of processor time, for one pattern on one block of lines.
 MAX_PATTERN_SECONDS = 0.25

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-from kubesweep_sidecar.events import EventFolder
-from kubesweep_sidecar.excerpts import Excerpts
-from kubesweep_sidecar.files import GrowingFile
-from kubesweep_sidecar.formats import format_for
-from kubesweep_sidecar.lines import Lines
 from kubesweep_sidecar.protocol import Reading, why_nothing_was_read
-from kubesweep_sidecar.steps import Sink, Steps, Values
+from kubesweep_sidecar.reading.events import EventFolder
+from kubesweep_sidecar.reading.excerpts import Excerpts
+from kubesweep_sidecar.reading.files import GrowingFile
+from kubesweep_sidecar.reading.formats import format_for
+from kubesweep_sidecar.reading.lines import Lines
+from kubesweep_sidecar.reading.steps import Sink, Steps, Values
 
 # Standard output is stream 1 and standard error stream 2.
 _FILE = 0

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from operator import itemgetter
 from pathlib import Path
 
-from kubesweep_sidecar.files import open_regular, warn_unreadable
-from kubesweep_sidecar.steps import Steps, Values
+from kubesweep_sidecar.reading.files import open_regular, warn_unreadable
+from kubesweep_sidecar.reading.steps import Steps, Values
 
 
 class EventFolder:
@@ -44,7 +44,7 @@ class EventFolder:
 
     def _read(self, path: Path) -> Iterator[tuple[float, int, Values]]:
         # Loaded only when asked for: it doubles the sidecar's memory.
-        from kubesweep_sidecar.formats.tensorboard import read_events
+        from kubesweep_sidecar.reading.formats.tensorboard import read_events
 
         run = path.parent.relative_to(self.path)
         try:

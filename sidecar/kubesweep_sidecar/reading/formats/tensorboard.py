@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.record_writer import masked_crc32c
 
-from kubesweep_sidecar.steps import Values
+from kubesweep_sidecar.reading.steps import Values
 
 # A record is its length, that length's checksum, an Event, and the Event's checksum.
 _HEADER_BYTES = 12

@@ -4,9 +4,9 @@ import csv
 import math
 import re
 
-from kubesweep_sidecar.lines import MAX_LINE_BYTES
-from kubesweep_sidecar.pairs import NUMBER
-from kubesweep_sidecar.steps import Steps
+from kubesweep_sidecar.reading.lines import MAX_LINE_BYTES
+from kubesweep_sidecar.reading.pairs import NUMBER
+from kubesweep_sidecar.reading.steps import Steps
 
 _CELL = re.compile(rf"(?:tensor\(|np\.float\d+\()?({NUMBER})(?:%|\)|, [a-z].*\))?")
 # Past this, a quote that is still open is taken for a stray one.

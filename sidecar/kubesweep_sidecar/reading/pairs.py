@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterable
 
-from kubesweep_sidecar.steps import Steps
+from kubesweep_sidecar.reading.steps import Steps
 
 NUMBER = r"[-+]?+(?:(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?+|(?i:nan|inf(?:inity)?+))"
 # What shows that a number goes on: 12k, 1.2.3, 1,234, 10:30, 2026-03.

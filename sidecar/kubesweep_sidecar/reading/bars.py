@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from kubesweep_sidecar.steps import Steps, Values
+from kubesweep_sidecar.reading.steps import Steps, Values
 
 # Lightning's second bar. Once it has run, the main bar's values are new even where they have not changed.
 VALIDATION = "Validation DataLoader"

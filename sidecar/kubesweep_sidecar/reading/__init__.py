@@ -1,0 +1,1 @@
+"""Reads metrics from a trainer's output and files."""
