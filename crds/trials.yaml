@@ -72,7 +72,7 @@ spec:
                 type: integer
               steps:
                 type: integer
-                description: The value of ${trial.steps} at first. A promotion raises status.allottedSteps.
+                description: The step that the scheduler first allowed it to train to. A promotion raises status.allottedSteps.
               rungs:
                 description: Steps at which the scheduler may judge this trial. The curve keeps the first report at or past
                   each.
@@ -95,6 +95,9 @@ spec:
                   step:
                     description: The step at which it was saved.
                     type: number
+                  checkpoint:
+                    type: string
+                    description: The folder that it was copied to.
                 required:
                 - trial
                 - attempt
@@ -145,6 +148,7 @@ spec:
                 - Killed
                 - NotStarted
                 - Withdrawn
+                - BadCheckpoint
                 type: string
                 description: Why it is in this phase.
               message:
@@ -158,7 +162,7 @@ spec:
                 description: The furthest step reached.
               allottedSteps:
                 type: integer
-                description: The value of ${trial.steps} since the last promotion.
+                description: The step that it may train to since the last promotion.
               metrics:
                 additionalProperties:
                   type: number
@@ -180,9 +184,19 @@ spec:
               checkpoint:
                 type: string
                 description: 'The folder with the latest checkpoint: relative to the claim''s root, or a local path.'
+              checkpointStep:
+                type: number
+                description: 'After a pause: the step that the checkpoint holds.'
               checkpointAttempt:
-                description: 'The earliest attempt whose checkpoint the next one may start from. Default: 1.'
+                description: 'Only in Trials stored by version 0.1.0: the earliest attempt whose folder may hold the checkpoint.
+                  Default: 1.'
                 type: integer
+              savePatterns:
+                description: What this trial showed about the files of one save, as hashes. Other trials are paused sooner
+                  with it.
+                items:
+                  type: string
+                type: array
               startTime:
                 format: date-time
                 type: string
@@ -213,6 +227,16 @@ spec:
                     toStep:
                       type: number
                       description: The last step that this run reported.
+                    pauseAt:
+                      type: integer
+                      description: The value of ${trial.pauseAt} in this run.
+                    lastStep:
+                      type: integer
+                      description: 'The step at which the script was told to exit: ${trial.pauseAt} if it takes that, or else
+                        ${trial.steps}.'
+                    checkpoint:
+                      type: string
+                      description: Its checkpoint folder.
                     createdAt:
                       description: When it was handed to its worker.
                       format: date-time
@@ -245,6 +269,7 @@ spec:
                       - Killed
                       - NotStarted
                       - Withdrawn
+                      - BadCheckpoint
                       type: string
                       description: How it ended, or why it is being ended.
                     exitCode:
@@ -266,6 +291,9 @@ spec:
                     type: number
                   steps:
                     description: Steps trained by the attempts that have ended.
+                    type: number
+                  repeatedSteps:
+                    description: The part of them that was trained again after a pause, because the checkpoint was older.
                     type: number
                   retries:
                     description: How many of trial.retries are used.

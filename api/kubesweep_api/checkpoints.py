@@ -12,6 +12,8 @@ class Checkpoints(Authored):
     """A PersistentVolumeClaim that every trial pod can mount. `kubesweep run` uses a folder instead."""
     keep: Annotated[Literal["all"] | int, WithJsonSchema({"x-kubernetes-int-or-string": True})] = "all"
     """all, or a number: then only that many of the best finished trials keep their checkpoints."""
+    resume_args: Annotated[tuple[Annotated[str, Field(max_length=4096)], ...], Field(max_length=32)] = ()
+    """Added to the trainer's arguments only when there is a checkpoint, which ${trial.lastCheckpoint} names."""
 
     @field_validator("keep", mode="plain")
     @classmethod

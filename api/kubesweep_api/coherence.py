@@ -3,7 +3,7 @@
 from kubesweep_api.base import Mistake, Path, suggest
 from kubesweep_api.metrics import check_metrics
 from kubesweep_api.parameters import Parameter
-from kubesweep_api.placeholders import PLACEHOLDER, TRIAL_VARIABLES, removable_arguments, strings_in
+from kubesweep_api.placeholders import LAST_CHECKPOINT, PLACEHOLDER, TRIAL_VARIABLES, removable_arguments, strings_in
 from kubesweep_api.search import BUDGET_LIMITS
 from kubesweep_api.sections import SpecSections
 from kubesweep_api.template import argv_of, gpus_of
@@ -36,6 +36,9 @@ def _check_search(spec: SpecSections) -> None:
 def _check_launcher_features(spec: SpecSections) -> None:
     if spec.trial.reuse_pods and spec.trial.nodes > 1:
         raise Mistake(("trial", "reusePods"), f"pods of a {spec.trial.nodes}-node trial cannot be reused; remove it")
+    if spec.checkpoints and spec.checkpoints.resume_args and spec.trial.nodes > 1:
+        message = f"only the first of {spec.trial.nodes} nodes would get them; have the script look in its folder"
+        raise Mistake(("checkpoints", "resumeArgs"), message)
     if spec.trainer.get("command"):
         return
     needs_command: dict[Path, object] = {
@@ -54,8 +57,11 @@ def _check_placeholders(spec: SpecSections) -> None:
     parameters = {f"params.{name}": p for p in spec.parameters for name in (p.name, *p.element_names)}
     removable = _removable_places(spec)
     files = {"metrics": {"file": spec.metrics.file, "tensorboard": spec.metrics.tensorboard}}
-    for path, text in strings_in({"template": spec.template} | files):
+    resume = {"checkpoints": {"resumeArgs": spec.checkpoints and spec.checkpoints.resume_args}}
+    for path, text in strings_in({"template": spec.template} | files | resume):
         for name in PLACEHOLDER.findall(text):
+            if name == LAST_CHECKPOINT and path[0] == "checkpoints":
+                continue
             problem = (
                 _existence_problem(spec, name, parameters)
                 or _inactive_problem(parameters.get(name), removable=path in removable)
@@ -68,9 +74,11 @@ def _check_placeholders(spec: SpecSections) -> None:
 def _existence_problem(spec: SpecSections, name: str, parameters: dict[str, Parameter]) -> str | None:
     if name.startswith("params.") and name not in parameters:
         return f"names no parameter; {suggest(name.removeprefix('params.'), (p.name for p in spec.parameters))}"
+    if name == LAST_CHECKPOINT:
+        return "has no value in a trial's first run; move it, with its flag, to checkpoints.resumeArgs"
     if name.startswith("trial.") and name not in TRIAL_VARIABLES:
         return f"does not exist; {suggest(name, TRIAL_VARIABLES)}"
-    if name == "trial.steps" and spec.scheduler.max_steps is None:
+    if name in ("trial.steps", "trial.pauseAt") and spec.scheduler.max_steps is None:
         return "has no value; set scheduler.maxSteps"
     if name == "trial.checkpointDir" and spec.checkpoints is None:
         return "has no value; set checkpoints.claimName"
@@ -88,7 +96,7 @@ def _inactive_problem(parameter: Parameter | None, *, removable: bool) -> str | 
 
 
 def _reuse_problem(spec: SpecSections, path: Path) -> str | None:
-    if not spec.trial.reuse_pods or path[0] == "metrics":
+    if not spec.trial.reuse_pods or path[0] != "template":
         return None
     in_trainer = path[:4] == ("template", "spec", "containers", spec.trainer_index)
     if in_trainer and (path[4] in ("command", "args") or (path[4] == "env" and path[6:] == ("value",))):

@@ -77,3 +77,4 @@ class TrialReason(StrEnum):
     KILLED = "Killed"
     NOT_STARTED = "NotStarted"
     WITHDRAWN = "Withdrawn"
+    BAD_CHECKPOINT = "BadCheckpoint"

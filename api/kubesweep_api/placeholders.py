@@ -11,9 +11,11 @@ TRIAL_VARIABLES = {
     "trial.name": "KUBESWEEP_TRIAL",
     "trial.seed": "KUBESWEEP_SEED",
     "trial.steps": "KUBESWEEP_STEPS",
+    "trial.pauseAt": "KUBESWEEP_PAUSE_AT",
     "trial.checkpointDir": "KUBESWEEP_CHECKPOINT_DIR",
     "trial.dir": "KUBESWEEP_TRIAL_DIR",
 }
+LAST_CHECKPOINT = "trial.lastCheckpoint"
 PARAMS_VARIABLE = "KUBESWEEP_PARAMS"
 
 # `--flag=${...}`, and `key=${...}` as Hydra and its like write a flag.

@@ -1,9 +1,12 @@
 """Which trial is best. The operator, the command and the report all ask here."""
 
+import math
+from bisect import bisect_left
 from collections.abc import Iterable
 from itertools import accumulate
+from operator import itemgetter
 
-from kubesweep_api.names import TrialPhase, trial_number
+from kubesweep_api.names import TrialPhase, TrialReason, trial_number
 from kubesweep_api.search import KnownResult, Objective
 from kubesweep_api.suggestion import TrialRecord
 from kubesweep_api.trial import Curve, Trial
@@ -33,7 +36,9 @@ def rank(trial: Trial, objective: Objective) -> Rank | None:
         return None
     if status.phase is TrialPhase.SUCCEEDED:
         return False, 0, objective.loss(status.objective), trial.spec.number
-    rung = max((step for step in trial.spec.rungs if step <= (status.step or 0)), default=None)
+    # A trial that ran on for a while before its pause has not earned the next rung.
+    reached = min(status.step or 0, trial.allotted_steps or math.inf)
+    rung = max((step for step in trial.spec.rungs if step <= reached), default=None)
     if rung is None:
         return None if status.phase.active else (True, 0, objective.loss(status.objective), trial.spec.number)
     at_rung = next((score for step, score in scores(status.curve, objective) if step >= rung), None)
@@ -64,15 +69,23 @@ def paired_reruns(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
 
 
 def record_of(trial: Trial, objective: Objective) -> TrialRecord:
-    """The trial as a search sees it, which is without its holdout."""
-    parent = trial.spec.parent
+    """The trial as a search sees it. That leaves out its holdout, and the steps that it ran before a pause took effect.
+
+    How many those are depends on timing, and a search must give the same trials whatever the timing.
+    """
+    status, parent, allotted = trial.status, trial.spec.parent, trial.allotted_steps
+    curve, at_rung = scores(status.curve, objective), trial.is_running_past_rung
+    if allotted and status.phase is not TrialPhase.SUCCEEDED:
+        curve = curve[: bisect_left(curve, allotted, key=itemgetter(0)) + 1]
+    goes_on_elsewhere = curve and not status.phase.ended and trial.next_start_step != curve[-1][0]
     return TrialRecord.model_construct(
         number=trial.spec.number,
         parameters=trial.spec.parameters,
-        phase=trial.status.phase,
-        reason=trial.status.reason,
-        steps=trial.allotted_steps,
-        curve=scores(trial.status.curve, objective),
+        phase=TrialPhase.PAUSED if at_rung else status.phase,
+        reason=TrialReason.REACHED_RUNG if at_rung else status.reason,
+        steps=allotted,
+        curve=curve,
+        resume_from=trial.next_start_step if goes_on_elsewhere else None,
         notes=trial.spec.notes,
         parent=trial_number(parent.trial) if parent else None,
     )

@@ -8,6 +8,7 @@ from kubesweep_api.base import Authored, Json
 from kubesweep_api.checkpoints import Checkpoints
 from kubesweep_api.metrics import Metrics
 from kubesweep_api.parameters import MAX_DIMENSIONS, Parameter
+from kubesweep_api.placeholders import strings_in
 from kubesweep_api.search import Algorithm, Budget, Confirm, KnownResult, Objective, Scheduler, WarmStart
 from kubesweep_api.suggestion import SearchSpec
 from kubesweep_api.template import PodTemplate
@@ -67,6 +68,22 @@ class SpecSections(Authored):
         container: Json = self.template["spec"]["containers"][self.trainer_index]
         return container
 
+    @property
+    def uses_pause_at(self) -> bool:
+        """Whether the script is told its next rung, and so saves and exits there by itself."""
+        texts = strings_in([self.template, self.trial.to_json()])
+        return any("${trial.pauseAt}" in text or "$(KUBESWEEP_PAUSE_AT)" in text for _, text in texts)
+
+    @property
+    def pauses_from_outside(self) -> bool:
+        """Whether a trial trains on past a rung until kubesweep ends its process."""
+        return self.checkpoints is not None and not self.scheduler.forks and not self.uses_pause_at
+
+    @property
+    def can_pause(self) -> bool:
+        """The saves of a trial on several nodes cannot be watched from one of them."""
+        return self.checkpoints is not None and (self.trial.nodes == 1 or not self.pauses_from_outside)
+
     def search(self, priors: tuple[KnownResult, ...] = ()) -> SearchSpec:
         """What the suggestion service is told, given the results of `warmStart.experiments`."""
         return SearchSpec(
@@ -77,7 +94,7 @@ class SpecSections(Authored):
             scheduler=self.scheduler,
             budget=self.budget,
             parallelism=self.parallelism,
-            checkpoints=self.checkpoints is not None,
+            checkpoints=self.can_pause,
             points=self.warm_start.points,
             priors=self.warm_start.results + priors,
         )

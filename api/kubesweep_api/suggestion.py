@@ -44,6 +44,8 @@ class TrialRecord(Model):
     """The step that it was last told to train to."""
     curve: Curve = ()
     """Its score by step, with objective.aggregate applied, so the last value is its score now."""
+    resume_from: float | None = None
+    """The step from which it trains on, where that is not the last step of `curve`."""
     notes: Parameters = Field(default_factory=dict)
     parent: int | None = None
 
@@ -62,7 +64,7 @@ class Start(Model):
 
 
 class Resume(Model):
-    """Train a Paused trial on to `steps`."""
+    """Train a Paused trial on to `steps`, or one that an earlier decision stopped."""
 
     action: Literal["resume"] = "resume"
     trial: int

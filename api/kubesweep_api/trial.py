@@ -25,6 +25,8 @@ class Parent(Model):
     """The attempt of that Trial which saved the checkpoint."""
     step: float
     """The step at which it was saved."""
+    checkpoint: str | None = None
+    """The folder that it was copied to."""
 
 
 class TrialSpec(Model):
@@ -35,7 +37,7 @@ class TrialSpec(Model):
     seed: int
     """The value of ${trial.seed}."""
     steps: int | None = None
-    """The value of ${trial.steps} at first. A promotion raises status.allottedSteps."""
+    """The step that the scheduler first allowed it to train to. A promotion raises status.allottedSteps."""
     rungs: tuple[float, ...] = ()
     """Steps at which the scheduler may judge this trial. The curve keeps the first report at or past each."""
     notes: Parameters = Field(default_factory=dict)
@@ -61,6 +63,12 @@ class Attempt(Model):
     """The step that the trial had been trained to when this run began."""
     to_step: float | None = None
     """The last step that this run reported."""
+    pause_at: int | None = None
+    """The value of ${trial.pauseAt} in this run."""
+    last_step: int | None = None
+    """The step at which the script was told to exit: ${trial.pauseAt} if it takes that, or else ${trial.steps}."""
+    checkpoint: str | None = None
+    """Its checkpoint folder."""
     created_at: datetime
     """When it was handed to its worker."""
     started_at: datetime | None = None
@@ -82,6 +90,8 @@ class Usage(Model):
     """The part of it that was spent on interrupted attempts and had to be spent again."""
     steps: float = 0
     """Steps trained by the attempts that have ended."""
+    repeated_steps: float = 0
+    """The part of them that was trained again after a pause, because the checkpoint was older."""
     retries: int = 0
     """How many of trial.retries are used."""
 
@@ -98,7 +108,7 @@ class TrialStatus(Model):
     step: float | None = None
     """The furthest step reached."""
     allotted_steps: int | None = None
-    """The value of ${trial.steps} since the last promotion."""
+    """The step that it may train to since the last promotion."""
     metrics: dict[str, float] = Field(default_factory=dict)
     """The latest finite value of each metric in metrics.extra."""
     holdout: float | None = None
@@ -107,8 +117,12 @@ class TrialStatus(Model):
     """Up to 100 [step, value] pairs of the objective. A value is null where it was NaN or infinite."""
     checkpoint: str | None = None
     """The folder with the latest checkpoint: relative to the claim's root, or a local path."""
+    checkpoint_step: float | None = None
+    """After a pause: the step that the checkpoint holds."""
     checkpoint_attempt: int = 1
-    """The earliest attempt whose checkpoint the next one may start from."""
+    """Only in Trials stored by version 0.1.0: the earliest attempt whose folder may hold the checkpoint."""
+    save_patterns: tuple[str, ...] = ()
+    """What this trial showed about the files of one save, as hashes. Other trials are paused sooner with it."""
     start_time: datetime | None = None
     """When its first attempt started."""
     completion_time: datetime | None = None
@@ -147,3 +161,23 @@ class Trial(Model):
         """The attempt that occupies one of the experiment's slots, if any."""
         attempts = self.status.attempts
         return attempts[-1] if attempts and attempts[-1].finished_at is None else None
+
+    @property
+    def is_running_past_rung(self) -> bool:
+        """Whether it has reached its allotted step and still trains, until it is promoted or its pause takes effect."""
+        attempt, allotted = self.open_attempt, self.allotted_steps
+        if not (attempt and attempt.last_step and allotted and self.status.phase is TrialPhase.RUNNING):
+            return False
+        is_wanted = attempt.reason in (None, TrialReason.REACHED_RUNG)
+        return is_wanted and allotted <= (self.status.step or 0) < attempt.last_step
+
+    @property
+    def next_start_step(self) -> float:
+        """The step from which its training goes on: in its process if that runs, or else from its checkpoint."""
+        status, parent = self.status, self.spec.parent
+        if attempt := self.open_attempt:
+            return attempt.from_step if attempt.to_step is None else attempt.to_step
+        inherited = parent.step if parent else 0
+        if status.checkpoint is None:
+            return inherited
+        return (status.step or inherited) if status.checkpoint_step is None else status.checkpoint_step

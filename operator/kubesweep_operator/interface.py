@@ -33,10 +33,16 @@ class Layout:
     """How a back end arranges its workers and their folders."""
 
     trial_dir: Callable[[str, int], str]
-    # The experiment's checkpoints as a trainer sees them, and as status names them.
+    # The folder of the experiment's checkpoints, in the form that status records.
     checkpoints: str
-    recorded_checkpoints: str
+    # What goes before a recorded path to give the path that a trainer sees.
+    mount: str = ""
+    # Brings a recorded path up to date, for a run folder that has been moved.
+    relocate: Callable[[str], str] = str
     reuses_workers: bool
+
+    def locate(self, recorded: str) -> str:
+        return self.mount + self.relocate(recorded)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

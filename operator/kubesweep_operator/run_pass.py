@@ -20,6 +20,7 @@ from kubesweep_operator.steps import assign_slots
 from kubesweep_operator.steps.apply_suggestions import carry_out
 from kubesweep_operator.steps.describe_progress import describe
 from kubesweep_operator.steps.load_warm_start import load_priors
+from kubesweep_operator.steps.pause_trials import pause_trials
 from kubesweep_operator.steps.prune_checkpoints import CheckpointPruner
 from kubesweep_operator.steps.request_suggestions import Suggest, SuggestionRequester
 from kubesweep_operator.steps.store_trials import TrialWriter
@@ -29,6 +30,7 @@ from kubesweep_operator.steps.write_status import METER_SECONDS
 
 # A last review is worth a short wait, but not a sweep that never ends while the suggestion service is down.
 REVIEW_SECONDS = 10
+DECISION_SECONDS = 10
 
 
 class PassRunner:
@@ -99,6 +101,15 @@ class PassRunner:
         else:
             verdict = await self._advance(spent)
 
+        # A trial trains on while the service decides about it, but not for long.
+        can_decide = not (verdict or suspended or self._trial_writer.blocked.problem)
+        undecided = self._requester.undecided() if can_decide else set()
+        waiting = {
+            number for number in undecided if not sweep.timers.has_lasted(("undecided", number), DECISION_SECONDS)
+        }
+        pause_trials(sweep.trials, waiting)
+        if waiting and not self._requester.thinking:
+            self._wake()
         await self._trial_writer.save_due()
         await self._worker_sync.run_attempts()
         # A worker that ends later in this pass wakes another, which must still see to it.
@@ -130,7 +141,7 @@ class PassRunner:
         verdict = limits.reached_target(trials) or limits.kept_for_confirmation(trials, spent)
         for number in list(trials.cut_short & trials.reruns if verdict else trials.cut_short):
             if number not in trials.open:
-                trials.put(transitions.revive(trials.by_number[number]), Save.NOW)
+                trials.put(transitions.revive(trials.by_number[number], sweep.spec), Save.NOW)
         if verdict:
             for number in trials.unfinished - trials.reruns:
                 self._stop(number, TrialReason.SWEEP_ENDED, verdict.message)
@@ -216,7 +227,9 @@ class PassRunner:
 
     def _stop(self, number: int, reason: TrialReason, message: str) -> None:
         trials = self.sweep.trials
-        trials.put(transitions.stop(trials.by_number[number], reason, message, self.sweep.now), Save.NOW)
+        trial = trials.by_number[number]
+        if (stopped := transitions.stop(trial, reason, message, self.sweep.now)) is not trial:
+            trials.put(stopped, Save.NOW)
 
     def _refuse(self, mistake: Mistake) -> None:
         self._fault = Verdict(ExperimentReason.INVALID_SPEC, f"spec.{mistake}")

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 from kubesweep_sidecar.channel import Channel
+from kubesweep_sidecar.launched_trainer import LaunchedTrainer
+from kubesweep_sidecar.pausing import Pauser
 from kubesweep_sidecar.pod import attempt_name
-from kubesweep_sidecar.protocol import Assignment, Exit, Report
+from kubesweep_sidecar.protocol import Assignment, Exit, Order, Report
 from kubesweep_sidecar.reporter import Reporter
 from kubesweep_sidecar.spool import LOST_OUTPUT, Spool
 
@@ -27,11 +29,28 @@ class Attempt:
         self.exit: Exit | None = None
         self._times_out_at = math.inf
         self._reporter: Reporter | None = None
+        self._pauser: Pauser | None = None
         self._polled_at = -math.inf
 
     @property
     def timed_out(self) -> bool:
         return time.time() >= self._times_out_at
+
+    def may_stop(self, *, let_finish: bool) -> bool:
+        if self._reporter and self._pauser:
+            self._read_output(self._reporter)
+        return self._pauser is None or self._pauser.may_stop(let_finish=let_finish)
+
+    def watch(self, channel: Channel, order: Order | None) -> bool:
+        """Follows the trainer's saves, and pauses it if `order` says so. Returns whether it was paused just now."""
+        if not self._pauser or self.stop_cause:
+            return False
+        if order:
+            self._pauser.follow(order)
+        if not self._pauser.has_work:
+            return False
+        self._pauser.tick(LaunchedTrainer(channel, self.name))
+        return self._pauser.has_killed
 
     def stop(self, cause: Cause) -> None:
         """Call this before the trainer is signalled."""
@@ -45,11 +64,16 @@ class Attempt:
 
         If `abandoned`, no launcher will record an exit.
         """
+        report, more = self._advance(channel, abandoned=abandoned)
+        return self._pauser.annotate(report) if report and self._pauser else report, more
+
+    def _advance(self, channel: Channel, *, abandoned: bool) -> tuple[Report | None, bool]:
         # The record before the spool: all output is in the spool by the time the exit is in the record.
         start, exit_ = channel.record(self.name)
         if start and not self._reporter:
             within = self._metrics_root(channel.shared)
             self._reporter = Reporter(self.assignment, started_at=start.at, restored=start.restored, within=within)
+            self._pauser = Pauser(self.assignment, LaunchedTrainer(channel, self.name).initial_listing())
             self._times_out_at = start.at + (self.assignment.timeout_seconds or math.inf)
         reporter = self._reporter
         more = reporter is not None and self._read_output(reporter)
@@ -70,6 +94,8 @@ class Attempt:
         if time.monotonic() - self._polled_at >= _FILE_INTERVAL_SECONDS:
             reporter.poll()
             self._polled_at = time.monotonic()
+        if self._pauser:
+            self._pauser.note_step(reporter.step)
         return bool(pieces)
 
     def _metrics_root(self, shared: Path) -> str:

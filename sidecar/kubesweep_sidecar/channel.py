@@ -4,6 +4,8 @@ The trainer can write there too, so nothing in it is followed if it is a link.
 """
 
 import os
+import select
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +17,8 @@ from kubesweep_sidecar.wire import decode
 
 _COMMAND_BYTES = 256
 _MAX_RECORD_BYTES = 1024
+_MAX_ANSWER_BYTES = 4 * 1024 * 1024
+_ANSWER_SECONDS = 5
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,6 +63,31 @@ class Channel:
 
     def stop(self, name: str, cause: str) -> None:
         self._send(f"stop {name} {cause}")
+
+    def ask(self, name: str, request: str) -> list[str]:
+        """Sends one of the requests of launcher/inspection.c, and waits for its answer. Raises OSError."""
+        self._send(f"ask {name} {request}")
+        deadline = time.monotonic() + _ANSWER_SECONDS
+        while True:
+            select.select([self.events], [], [], 0.1)
+            over = self.launcher_gone() or self.record(name)[1] is not None
+            if (words := self.read_answer(f"{name}.answer", request)) is not None:
+                return words
+            if over or time.monotonic() > deadline:
+                raise OSError("the launcher did not answer")
+
+    def read_answer(self, file_name: str, request: str) -> list[str] | None:
+        """None if the file is not the answer to `request`. Raises OSError if the launcher could not carry it out."""
+        try:
+            with open_regular(self.shared / file_name, str(self.shared)) as file:
+                words = os.fsdecode(file.read(_MAX_ANSWER_BYTES)).split("\0")[:-1]
+        except FileNotFoundError:
+            return None
+        if words[:1] != [request]:
+            return None
+        if words[-1] != "done":
+            raise OSError(words[-1])
+        return words[1:-1]
 
     def bar_late_start(self) -> None:
         """A launcher that has not started by the time this returns will run nothing."""

@@ -69,6 +69,11 @@ class Collector:
         self._frozen: Progress | None = None
 
     @property
+    def step(self) -> float | None:
+        """The step of the latest report of the objective."""
+        return self._results.curve[-1][0] if self._results.curve else None
+
+    @property
     def rungs_passed(self) -> int:
         curve = self._results.curve
         return bisect_right(self._rungs, curve[-1][0]) if curve else 0

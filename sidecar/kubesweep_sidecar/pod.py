@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from kubesweep_sidecar.protocol import Assignment, Report
+from kubesweep_sidecar.protocol import LAST_CHECKPOINT, NOT_RESUMABLE_FILES, Assignment, Report
 from kubesweep_sidecar.wire import decode
 
 # An emptyDir, mounted in the sidecar and in the trainer.
@@ -65,7 +65,14 @@ def launcher_words(assignment: Assignment) -> Iterator[str]:
     yield f"grace={assignment.grace_seconds}"
     if folders.checkpoint:
         yield f"checkpoint={folders.checkpoint}"
-    yield from (f"{'copy' if folders.copy else 'move'}={path}" for path in folders.restore_from)
+    yield from (f"{flag}=" for flag in ("fresh", "watch") if getattr(folders, flag))
+    yield from (f"copy={path}" for path in folders.copy_from)
+    if folders.snapshot:
+        yield f"snapshot={folders.snapshot}"
+    if assignment.resume_arguments:
+        yield f"last={LAST_CHECKPOINT}"
+        yield from (f"resume={argument}" for argument in assignment.resume_arguments)
+        yield from (f"ignore={pattern}" for pattern in NOT_RESUMABLE_FILES)
     yield from (f"set={name}={value}" for name, value in assignment.environment.items())
     yield from (f"drop={index}" for index in assignment.dropped_arguments)
     for placeholder, value in assignment.substitutions.items():

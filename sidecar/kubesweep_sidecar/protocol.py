@@ -10,6 +10,17 @@ from typing import Literal
 SYNC_PATH = "/v1/sync"
 MAX_SYNC_BYTES = 64 * 1024
 LONGEST_WAIT_SECONDS = 20
+# How long a trainer that has reported its last step may take to save and exit after the sweep has ended.
+FINISH_SECONDS = 600
+MAX_SAVE_PATTERNS = 8
+# Paths in a checkpoint folder that are no part of a checkpoint. As in fnmatch, * also matches a slash.
+LOG_FILES = (
+    *("*.log", "*.txt", "*.csv", "*.tsv", "*.jsonl", "*.out", "*.err", "*tfevents*"),
+    *("wandb/*", "*/wandb/*", "mlruns/*", "*/mlruns/*", "mlflow.db*", "*/mlflow.db*"),
+)
+# Settings that a script writes at its start, such as Lightning's hparams.yaml, are nothing to resume from either.
+NOT_RESUMABLE_FILES = (*LOG_FILES, "*.yaml", "*.yml")
+LAST_CHECKPOINT = "${trial.lastCheckpoint}"
 
 # A step and the objective at it; None stands for NaN and the infinities.
 Point = tuple[float, float | None]
@@ -39,10 +50,15 @@ class Folders:
     """What to prepare, as the trainer's user, before the trainer starts."""
 
     trial: str
+    # The same path in every attempt of a trial.
     checkpoint: str | None = None
-    # The first of these that exists becomes `checkpoint`: renamed, or with `copy`, copied whole and then renamed.
-    restore_from: tuple[str, ...] = ()
-    copy: bool = False
+    # Move aside what `checkpoint` holds. Start from a copy of the first of `copy_from` that exists, or from nothing.
+    fresh: bool = False
+    copy_from: tuple[str, ...] = ()
+    # Where to copy `checkpoint` after the trainer has exited 0, for forks to start from.
+    snapshot: str | None = None
+    # Whether to watch the saves in `checkpoint`, so that the trainer can be paused between two of them.
+    watch: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -56,6 +72,10 @@ class Assignment:
     timeout_seconds: float | None = None
     # Between SIGTERM and SIGKILL.
     grace_seconds: float = 10
+    # The step at which the trainer exits by itself, if that is known.
+    last_step: float | None = None
+    # Added to the trainer's argv if its folder holds a checkpoint, with that one's path for LAST_CHECKPOINT.
+    resume_arguments: tuple[str, ...] = ()
     # The next three are for a reused pod, whose own argv and environment still hold the placeholders.
     environment: dict[str, str] = field(default_factory=dict)
     # From a placeholder's whole text, such as "${params.lr}", to its value.
@@ -91,9 +111,12 @@ class Exit:
     code: int | None
     at: float
     # What cut the trainer short: a signal from outside (eviction, deletion), an Order, its timeout, or `seconds_left`.
-    cause: Literal["signal", "order", "timeout", "budget"] | None = None
+    cause: Literal["signal", "order", "pause", "timeout", "budget"] | None = None
     # Whether the checkpoint folder holds anything now.
     checkpoint_saved: bool = False
+    # After a pause: the step that the checkpoint holds, or else why no moment was found at which it was whole.
+    checkpoint_step: float | None = None
+    obstacle: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -108,6 +131,8 @@ class Report:
     restored: bool = False
     progress: Progress = field(default_factory=Progress)
     exit: Exit | None = None
+    # What this attempt has learned about the files of a save. See saves.py.
+    save_patterns: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -123,6 +148,11 @@ class Order:
 
     id: str
     run: Assignment | None = None
+    # End `run` once its checkpoint is whole. `save_patterns` is what the sweep's trials have learned about that.
+    pause: bool = False
+    save_patterns: tuple[str, ...] = ()
+    # A trainer that is to stop but has reported its last step gets FINISH_SECONDS to exit by itself.
+    let_finish: bool = False
     # Stop what runs, then end the pod.
     quit: bool = False
     # The sweep's budget runs out after this long, unless a later order says otherwise.

@@ -79,7 +79,12 @@ class Worker:
         return self._await_assignment()
 
     def _follow(self, attempt: Attempt, *, launcher_gone: bool) -> None:
-        if not attempt.stop_cause and (cause := self._reason_to_stop(attempt, launcher_gone=launcher_gone)):
+        order = self._state.order
+        if attempt.watch(self._channel, order if _name_to_run(order) == attempt.name else None):
+            self._save_state()
+        cause = None if attempt.stop_cause else self._reason_to_stop(attempt, launcher_gone=launcher_gone)
+        let_finish = order.let_finish if order and cause == "order" else cause == "budget"
+        if cause and (cause == "signal" or attempt.may_stop(let_finish=let_finish)):
             attempt.stop(cause)
             self._save_state()
             self._channel.stop(attempt.name, cause)

@@ -82,7 +82,8 @@ Event next_event(double deadline) {
         if (event.signal == SIGTERM || event.signal == SIGINT || event.signal == SIGQUIT) event.kind = INTERRUPT;
     } else if (read(commands, command, COMMAND_BYTES) > 0) {
         if (sscanf(command, "run %255s", event.name) == 1) event.kind = RUN;
-        if (sscanf(command, "stop %255s %255s", event.name, event.cause) == 2) event.kind = STOP;
+        if (sscanf(command, "stop %255s %255s", event.name, event.detail) == 2) event.kind = STOP;
+        if (sscanf(command, "ask %255s %255s", event.name, event.detail) == 2) event.kind = ASK;
         if (strcmp(command, "quit") == 0) event.kind = QUIT;
     }
     return event;

@@ -65,8 +65,6 @@ static bool copy_file(const char *from, const char *to, mode_t mode) {
     return target >= 0 && close(target) == 0 && sent == 0;
 }
 
-static bool copy_tree(const char *from, const char *to);
-
 static bool copy_folder(const char *from, const char *to, mode_t mode) {
     DIR *folder = opendir(from);
     if (!folder) return false;
@@ -87,7 +85,7 @@ static bool copy_link(const char *from, const char *to) {
     return readlink(from, target, sizeof target - 1) > 0 && symlink(target, to) == 0;
 }
 
-static bool copy_tree(const char *from, const char *to) {
+bool copy_tree(const char *from, const char *to) {
     struct stat status;
     if (lstat(from, &status) < 0) return false;
     bool copied = S_ISDIR(status.st_mode)   ? copy_folder(from, to, status.st_mode & 0777)
@@ -96,18 +94,6 @@ static bool copy_tree(const char *from, const char *to) {
                                             : true;
     /* Scripts pick their latest checkpoint by its time. */
     if (copied) utimensat(AT_FDCWD, to, (struct timespec[]){status.st_atim, status.st_mtim}, AT_SYMLINK_NOFOLLOW);
-    return copied;
-}
-
-/* `to` appears whole or not at all. A source that its own trial has taken over meanwhile may have changed. */
-static bool copy_whole(const char *from, const char *to) {
-    char *partial = format("%s.partial", to);
-    remove_tree(partial);
-    bool copied = copy_tree(from, partial) && exists(from) && rename(partial, to) == 0;
-    int error = errno;
-    remove_tree(partial);
-    free(partial);
-    errno = error;
     return copied;
 }
 
@@ -122,7 +108,8 @@ bool install(const char *path) {
 
 static bool make_folder(const char *path) { return exists(path) || mkdir(path, 0777) == 0 || errno == EEXIST; }
 
-static bool make_parents(const char *path) {
+/* As `mkdir -p`. */
+bool make_folders(const char *path) {
     char *parent = format("%s", path);
     bool made = true;
     for (char *slash = parent; made && (slash = strchr(slash + 1, '/')); *slash = '/') {
@@ -130,49 +117,5 @@ static bool make_parents(const char *path) {
         made = make_folder(parent);
     }
     free(parent);
-    return made;
-}
-
-/* From the first source that exists. Having none is no error. */
-static bool restore(Words assignment, const char *key, const char *checkpoint, int errors) {
-    for (const char *source; !exists(checkpoint) && (source = next_value(&assignment, key));) {
-        bool restored = strcmp(key, "copy") == 0 ? copy_whole(source, checkpoint) : rename(source, checkpoint) == 0;
-        if (!restored && exists(source)) {
-            dprintf(errors, "kubesweep: cannot %s the checkpoint %s: %m; check the claim's space and permissions\n",
-                    key, source);
-            return false;
-        }
-    }
-    return true;
-}
-
-/* By trying, since `access` knows nothing of quotas or of a file server's own rules. */
-static bool is_writable(const char *folder) {
-    char *probe = format("%s/.kubesweep-probe", folder);
-    bool writable = make_folder(probe) && rmdir(probe) == 0;
-    free(probe);
-    return writable;
-}
-
-bool prepare_folders(Words assignment, int errors) {
-    const char *scratch = value_of(assignment, "folder"), *checkpoint = value_of(assignment, "checkpoint");
-    /* The sidecar is another user, and reads metrics.file from here whatever the image's umask. */
-    mode_t mask = umask(022);
-    bool made = make_parents(scratch) && make_folder(scratch);
-    umask(mask);
-    if (!made) {
-        dprintf(errors, "kubesweep: cannot make the trial's folder %s: %m; check the node's disk space\n", scratch);
-        return false;
-    }
-    if (!checkpoint) return true;
-    if (make_parents(checkpoint)) {
-        if (!restore(assignment, "move", checkpoint, errors) || !restore(assignment, "copy", checkpoint, errors))
-            return false;
-        if (make_folder(checkpoint) && is_writable(checkpoint)) return true;
-    }
-    dprintf(errors,
-            "kubesweep: user %d cannot write the checkpoint folder %s: %m; "
-            "set securityContext.fsGroup in the template, or let this user write to the claim\n",
-            getuid(), checkpoint);
-    return false;
+    return made && make_folder(path);
 }

@@ -2,13 +2,16 @@
  *
  * It meets the sidecar in one shared folder, where NAME is an attempt such as "ranker-7.1":
  *
- *   commands      FIFO, sidecar to launcher: "run NAME", "stop NAME CAUSE" or "quit", padded to COMMAND_BYTES
+ *   commands      FIFO, sidecar to launcher: "run NAME", "stop NAME CAUSE", "ask NAME REQUEST" or "quit",
+ *                 padded to COMMAND_BYTES
  *   events        FIFO, launcher to sidecar: a byte when a record grows, and a hang-up when the launcher is gone
  *   started       made by the launcher once it holds `events`
  *   quit          made by a sidecar that is leaving: a launcher that starts later runs nothing
  *   NAME.words    an assignment for a reused pod, each word ended by a zero byte
  *   NAME.record   two lines of JSON: the trainer's start, and its exit
  *   NAME.N.spool  its output, in frames
+ *   NAME.initial  the listing of its checkpoint folder before it started (see inspection.c)
+ *   NAME.answer   the answer to the latest "ask"
  */
 #ifndef LAUNCHER_H
 #define LAUNCHER_H
@@ -16,6 +19,8 @@
 #define _GNU_SOURCE
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
+#include <sys/types.h>
 
 #define COMMAND_BYTES 256
 
@@ -28,17 +33,40 @@ const char *next_value(Words *words, const char *key);
 const char *value_of(Words words, const char *key);
 char **read_words(const char *path);
 char **arguments_for(Words assignment, Words argv);
+char **with_resume_arguments(char **arguments, Words assignment, const char *checkpoint);
 char **environment_for(Words assignment);
 void free_words(char **words);
 char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void die(const char *what);
 
 /* folders.c */
-bool prepare_folders(Words assignment, int errors);
+bool make_folders(const char *path);
+bool copy_tree(const char *from, const char *to);
 bool holds_anything(const char *folder);
 bool install(const char *path);
 void remove_tree(const char *path);
 void remove_in_background(const char *path);
+
+/* checkpoint.c */
+typedef enum { PREPARED, NOT_PREPARED, SUPERSEDED } Preparation;
+Preparation prepare_folders(Words assignment, int errors);
+bool take_snapshot(Words assignment, int errors);
+char *last_checkpoint(Words assignment);
+
+/* fencing.c */
+bool claim_checkpoint(Words assignment);
+bool is_superseded(Words assignment);
+void release_checkpoint(Words assignment);
+
+/* processes.c. These act on all of the launcher's descendants. */
+void signal_descendants(int number);
+bool freeze_descendants(void);
+int write_open_files(FILE *answer, const char *folder);
+
+/* inspection.c */
+void write_initial_listing(const char *stem, const char *folder);
+bool answer_request(const char *stem, const char *request, const char *folder);
+void thaw_if_abandoned(void);
 
 /* output.c. The trainer writes to `out` and `err`. */
 typedef struct {
@@ -51,9 +79,10 @@ void remove_spool(void);
 
 /* channel.c */
 typedef struct {
-    enum { NOTHING, RUN, STOP, QUIT, INTERRUPT } kind;
+    enum { NOTHING, RUN, STOP, ASK, QUIT, INTERRUPT } kind;
     int signal;
-    char name[COMMAND_BYTES], cause[COMMAND_BYTES];
+    /* `detail` is the cause of a STOP, or the request of an ASK. */
+    char name[COMMAND_BYTES], detail[COMMAND_BYTES];
 } Event;
 bool open_channel(const char *shared);
 Event next_event(double deadline);

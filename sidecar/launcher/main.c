@@ -17,9 +17,11 @@ static const char USAGE[] = "usage: kubesweep-launcher install PATH\n"
 
 /* The sidecar asks for the next attempt only once it has read all of the one before. */
 static void clear_away(const char *shared, char **assignment) {
-    char *record = format("%s/%s.record", shared, value_of(assignment, "name"));
-    unlink(record);
-    free(record);
+    for (Words ending = (char *[]){"record", "initial", "answer", NULL}; *ending; ending++) {
+        char *path = format("%s/%s.%s", shared, value_of(assignment, "name"), *ending);
+        unlink(path);
+        free(path);
+    }
     remove_spool();
     if (rmdir(value_of(assignment, "folder")) < 0) remove_in_background(value_of(assignment, "folder"));
     free_words(assignment);

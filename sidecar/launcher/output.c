@@ -23,7 +23,7 @@
 #define SEGMENTS_KEPT 8
 #define LOST_OUTPUT 0
 /* For a `tee` that outlives the trainer to pass on the last lines. */
-#define LINGER_NANOSECONDS 100000000
+#define LINGER_SECONDS 1
 
 static struct {
     char *stem;
@@ -129,8 +129,7 @@ void await_output(Pipes pipes) {
     close(pipes.err);
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
-    long nanoseconds = deadline.tv_nsec + LINGER_NANOSECONDS;
-    deadline = (struct timespec){deadline.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    deadline.tv_sec += LINGER_SECONDS;
     pump.joined = pthread_timedjoin_np(pump.thread, NULL, &deadline) == 0;
 }
 

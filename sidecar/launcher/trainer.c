@@ -1,7 +1,6 @@
 /* One attempt: starts the trainer, passes signals on, kills what it leaves behind, and records its exit. */
 #include "launcher.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
@@ -15,6 +14,9 @@
 
 /* A killed process can take seconds to give a GPU's memory back. */
 #define LEFTOVER_WAIT_SECONDS 10
+#define FENCE_CHECK_SECONDS 0.25
+/* A superseded trainer may finish the file that it is writing for this long. fencing.c waits longer. */
+#define LAST_WRITE_SECONDS 1.5
 
 typedef struct {
     pid_t pid;
@@ -50,7 +52,10 @@ static _Noreturn void become_trainer(char **arguments, char **environment, Pipes
 }
 
 static pid_t start(Words assignment, Words argv, Pipes pipes) {
-    char **arguments = arguments_for(assignment, argv), **environment = environment_for(assignment);
+    char *checkpoint = value_of(assignment, "resume") ? last_checkpoint(assignment) : NULL;
+    char **arguments = with_resume_arguments(arguments_for(assignment, argv), assignment, checkpoint);
+    char **environment = environment_for(assignment);
+    free(checkpoint);
     pid_t pid = fork();
     if (pid < 0) die("cannot start a process");
     if (pid == 0) become_trainer(arguments, environment, pipes);
@@ -74,16 +79,43 @@ static bool reap(Trainer *trainer) {
     return pid == 0;
 }
 
-static void supervise(Trainer *trainer, const char *name, double grace) {
-    double deadline = INFINITY;
+static void kill_for(Trainer *trainer, const char *cause) {
+    signal_descendants(SIGKILL);
+    waitid(P_PID, trainer->pid, &(siginfo_t){0}, WEXITED | WNOWAIT);
+    bool was_running = trainer->code < 0;
+    reap(trainer);
+    /* It may have exited by itself just before. */
+    if (!*trainer->cause && was_running && trainer->code == EXIT_BY_SIGNAL + SIGKILL) strcpy(trainer->cause, cause);
+}
+
+/* A later attempt of this trial wants the checkpoint folder, so the operator has given this pod up. */
+static void kill_superseded(Trainer *trainer, const char *checkpoint) {
+    for (double deadline = monotonic_seconds() + LAST_WRITE_SECONDS; monotonic_seconds() < deadline; usleep(20000)) {
+        if (freeze_descendants() && write_open_files(NULL, checkpoint) <= 0) break;
+        signal_descendants(SIGCONT);
+    }
+    kill_for(trainer, "signal");
+    trainer->interrupted = true;
+}
+
+static void supervise(Trainer *trainer, Words assignment, const char *stem) {
+    const char *name = value_of(assignment, "name"), *checkpoint = value_of(assignment, "checkpoint");
+    double deadline = INFINITY, fence_check = checkpoint ? 0 : INFINITY, grace = atof(value_of(assignment, "grace"));
     /* A shell dies of SIGTERM at once, while the script below it saves a checkpoint. So wait for the group. */
     while (trainer->code < 0 || (*trainer->cause && kill(-trainer->pid, 0) == 0 && monotonic_seconds() < deadline)) {
-        Event event = next_event(deadline);
+        if (monotonic_seconds() >= fence_check) {
+            if (is_superseded(assignment)) return kill_superseded(trainer, checkpoint);
+            fence_check = monotonic_seconds() + FENCE_CHECK_SECONDS;
+        }
+        Event event = next_event(deadline < fence_check ? deadline : fence_check);
         bool stop = event.kind == STOP && strcmp(event.name, name) == 0;
+        if (event.kind == ASK && strcmp(event.name, name) == 0 && answer_request(stem, event.detail, checkpoint))
+            return kill_for(trainer, "pause");
+        thaw_if_abandoned();
         if (event.signal) signal_group(trainer, event.signal);
         if (stop && !*trainer->cause) signal_group(trainer, SIGTERM);
         if ((stop || event.kind == INTERRUPT) && !*trainer->cause)
-            strcpy(trainer->cause, stop ? event.cause : "signal");
+            strcpy(trainer->cause, stop ? event.detail : "signal");
         trainer->interrupted |= event.kind == INTERRUPT;
         reap(trainer);
         /* After a signal from outside, the trainer has the pod's own grace period. */
@@ -96,31 +128,11 @@ static void supervise(Trainer *trainer, const char *name, double grace) {
     }
 }
 
-static pid_t parent_of(const char *pid) {
-    char *path = format("/proc/%s/stat", pid), line[256] = "";
-    FILE *file = fopen(path, "re");
-    free(path);
-    if (!file) return 0;
-    /* "PID (NAME) STATE PARENT ...", where NAME may hold anything. */
-    const char *after_name = fread(line, 1, sizeof line - 1, file) ? strrchr(line, ')') : NULL;
-    fclose(file);
-    return after_name ? atoi(after_name + strlen(") S ")) : 0;
-}
-
-static void kill_children(void) {
-    DIR *processes = opendir("/proc");
-    if (!processes) return;
-    for (struct dirent *entry; (entry = readdir(processes));)
-        if (atoi(entry->d_name) > 0 && parent_of(entry->d_name) == getpid()) kill(atoi(entry->d_name), SIGKILL);
-    closedir(processes);
-}
-
 /* As a subreaper, the launcher inherits each generation of orphans in turn, also those that left the group. */
 static bool kill_leftovers(Trainer *trainer) {
     for (double deadline = monotonic_seconds() + LEFTOVER_WAIT_SECONDS; reap(trainer); usleep(500)) {
         if (monotonic_seconds() > deadline) return false;
-        if (trainer->pid) signal_group(trainer, SIGKILL);
-        kill_children();
+        signal_descendants(SIGKILL);
     }
     return true;
 }
@@ -136,15 +148,20 @@ Outcome run_attempt(const char *shared, Words assignment, Words argv, bool reuse
     if (reused) dprintf(STDOUT_FILENO, "[kubesweep] %s started\n", name);
 
     Pipes pipes = start_output(stem, reused);
-    bool prepared = prepare_folders(assignment, pipes.err);
+    Preparation preparation = prepare_folders(assignment, pipes.err);
+    bool prepared = preparation == PREPARED;
+    if (prepared && value_of(assignment, "watch")) write_initial_listing(stem, checkpoint);
     dprintf(record, "{\"at\":%.6f,\"restored\":%s}\n", epoch_seconds(), json_flag(holds_anything(checkpoint)));
     Trainer trainer = {.pid = prepared ? start(assignment, argv, pipes) : 0, .code = prepared ? -1 : EXIT_NOT_PREPARED};
+    if (preparation == SUPERSEDED) strcpy(trainer.cause, "signal");
     wake_sidecar();
 
-    supervise(&trainer, name, atof(value_of(assignment, "grace")));
+    if (prepared) supervise(&trainer, assignment, stem);
+    if (trainer.code == 0 && !*trainer.cause && !take_snapshot(assignment, pipes.err)) trainer.code = EXIT_NOT_PREPARED;
     await_output(pipes);
     bool clean = kill_leftovers(&trainer);
     finish_output();
+    if (checkpoint && clean) release_checkpoint(assignment);
 
     /* The record is small enough to stay in its first block, so this works on a full disk too. */
     char *cause = *trainer.cause ? format("\"%s\"", trainer.cause) : format("null");

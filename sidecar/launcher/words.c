@@ -93,6 +93,19 @@ char **arguments_for(Words assignment, Words argv) {
     return append(arguments, &count, NULL);
 }
 
+/* Takes `arguments` over. `checkpoint` is NULL if there is nothing to resume from. */
+char **with_resume_arguments(char **arguments, Words assignment, const char *checkpoint) {
+    if (!checkpoint) return arguments;
+    char *replacement[] = {format("replace=%s", value_of(assignment, "last")), format("with=%s", checkpoint), NULL};
+    size_t count = 0;
+    while (arguments[count]) count++;
+    for (const char *argument; (argument = next_value(&assignment, "resume"));)
+        arguments = append(arguments, &count, substitute(replacement, argument));
+    free(replacement[0]);
+    free(replacement[1]);
+    return arguments;
+}
+
 static bool is_set_anew(Words assignment, const char *variable) {
     for (const char *setting; (setting = next_value(&assignment, "set"));)
         if (strncmp(setting, variable, strcspn(variable, "=") + 1) == 0) return true;

@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from sortedcontainers import SortedList
 
-from kubesweep_api.names import TrialPhase
+from kubesweep_api.names import TrialPhase, TrialReason
 from kubesweep_api.search import Direction
 from kubesweep_api.suggestion import TrialRecord
 from kubesweep_api.trial import Curve
@@ -35,10 +35,14 @@ class Run:
     first_step: float = 0
     step: float = 0
     """The step of its last report."""
+    trained_to: float = 0
+    """The step from which it trains on. A checkpoint may be older than its last report."""
     loss: float = math.inf
     """At its last report."""
     notes: Parameters
     forked: bool = False
+    outperformed: bool = False
+    """Whether a scheduler stopped it."""
 
     @property
     def rung(self) -> int:
@@ -67,6 +71,8 @@ class History:
         self.runs: dict[int, Run] = {}
         self.tried: set[bytes] = set()
         self.active: dict[int, Run] = {}
+        self.ended_early: set[int] = set()
+        """The trials whose scripts exited 0 before the end of a full training."""
         self.standings: list[SortedList[Entry]] = [SortedList() for _ in ladder]
         """At each rung, every trial that has reached it, best first."""
         self.paused: list[SortedList[Entry]] = [SortedList() for _ in ladder]
@@ -86,14 +92,19 @@ class History:
             allotted=record.steps or 0,
             first_step=record.curve[0][0] if record.curve else 0,
             step=step,
+            trained_to=step if record.resume_from is None else record.resume_from,
             loss=self._loss(score),
             notes=record.notes,
             forked=record.parent is not None,
+            outperformed=record.reason is TrialReason.OUTPERFORMED,
         )
         if old is not None:
             self.active.pop(old.number, None)
             for ranking, entry in self._places(old):
                 ranking.remove(entry)
+        self.ended_early.discard(run.number)
+        if run.phase is TrialPhase.SUCCEEDED and run.step < self.ladder[-1]:
+            self.ended_early.add(run.number)
         if run.phase.active:
             self.active[run.number] = run
         for ranking, entry in self._places(run):

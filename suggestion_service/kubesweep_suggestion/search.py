@@ -12,6 +12,7 @@ from kubesweep_suggestion.history import History
 from kubesweep_suggestion.proposer import Proposer
 from kubesweep_suggestion.schedulers import SCHEDULERS
 from kubesweep_suggestion.schedulers.base import Bracket
+from kubesweep_suggestion.schedulers.runner_up import finish_runner_up
 from kubesweep_suggestion.space.feasible import check_feasible
 from kubesweep_suggestion.space.space import Space
 from kubesweep_suggestion.turn import Turn
@@ -75,6 +76,8 @@ class Search:
         self._scheduler.decide(turn)
         if turn.exhausted and turn.closed:
             self._scheduler.decide(turn)
+        if not self.spec.scheduler.forks:
+            finish_runner_up(self._context.history, turn)
         return Answer(decisions=tuple(turn.decisions), exhausted=turn.exhausted, warnings=self._warnings(question))
 
     def outline(self) -> Outline:

@@ -85,10 +85,10 @@ class Turn:
 
     def resume(self, run: Run, steps: int) -> bool:
         """Send a paused trial on, if there is a slot and an allowance for it."""
-        if not self.slots or not self._is_undecided(run) or self.allowance < steps - run.step:
+        if not self.slots or not self._is_undecided(run) or self.allowance < steps - run.trained_to:
             return False
         self.slots -= 1
-        self.allowance -= steps - run.step
+        self.allowance -= steps - run.trained_to
         self.resumed[run.number] = steps
         if run.row is not None:
             self._launched.append((run.number, run.row))

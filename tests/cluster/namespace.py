@@ -151,11 +151,11 @@ GATE = "mkdir -p /tmp; while [ ! -e /tmp/go ]; do sleep 0.2; done"
 FOREVER = "while :; do sleep 0.2; done"
 
 
-def resumable(seconds_a_step=0.0):
-    """Trains to ${trial.steps} from its checkpoint. Its loss is x * 1000 + 1000 - the epoch. It exits 0 on SIGTERM."""
+def resumable(seconds_a_step=0.0, *, until="steps"):
+    """Trains on from its checkpoint. Its loss is x * 1000 + 1000 - the epoch. It exits 0 on SIGTERM."""
     return (
         "trap 'exit 0' TERM; d=${trial.checkpointDir}; e=$(cat $d/epoch 2>/dev/null || echo 0); "
-        f"while [ $e -lt ${{trial.steps}} ]; do sleep {seconds_a_step}; e=$(expr $e + 1); "
+        f"while [ $e -lt ${{trial.{until}}} ]; do sleep {seconds_a_step}; e=$(expr $e + 1); "
         "echo epoch=$e loss=$(expr ${params.x} \\* 1000 + 1000 - $e); echo $e > $d/new; mv $d/new $d/epoch; done"
     )
 

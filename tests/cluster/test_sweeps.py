@@ -100,7 +100,7 @@ def test_hyperband_runs_the_papers_brackets_two_at_a_time(ns):
 def test_asha_resumes_what_it_promotes_and_keeps_only_the_best_checkpoint(ns, claim):
     spec = {"scheduler": {"name": "asha", "maxSteps": 9}, "parameters": [choices("x", *range(9))], "parallelism": 3}
     spec |= CHECKPOINTS | {"checkpoints": {"claimName": "sweeps", "keep": 1}}
-    trials = ns.complete(manifest(resumable(), **spec), timeout=240)
+    trials = ns.complete(manifest(resumable(until="pauseAt"), **spec), timeout=240)
 
     status = ns.status()
     assert (status.best.parameters, status.best.step, status.trials.paused) == ({"x": 0}, 9, 0)
@@ -113,7 +113,7 @@ def test_asha_resumes_what_it_promotes_and_keeps_only_the_best_checkpoint(ns, cl
 def test_freeze_thaw_ends_a_tight_budget_with_a_fully_trained_winner(ns, claim):
     spec = {"scheduler": {"name": "freeze-thaw", "maxSteps": 27}, "budget": {"steps": 50}, "trial": {"reusePods": True}}
     spec |= CHECKPOINTS | {"algorithm": {"name": "bayesian"}, "parameters": INTEGER_X, "parallelism": 3}
-    ns.complete(manifest(resumable(), **spec))
+    ns.complete(manifest(resumable(until="pauseAt"), **spec))
 
     assert (ns.status().reason, ns.status().best.step) == ("BudgetSpent", 27)
 
@@ -122,7 +122,7 @@ def test_freeze_thaw_ends_a_tight_budget_with_a_fully_trained_winner(ns, claim):
 def test_hyperband_resumes_from_checkpoints_and_trains_no_step_twice(ns, claim):
     spec = {"scheduler": {"name": "hyperband", "maxSteps": 9}, "budget": {"trials": 17}, "trial": {"reusePods": True}}
     spec |= CHECKPOINTS | {"algorithm": {"name": "random"}, "parameters": INTEGER_X, "parallelism": 2}
-    trials = ns.complete(manifest(resumable(), **spec))
+    trials = ns.complete(manifest(resumable(until="pauseAt"), **spec))
 
     runs = [[(attempt.from_step, attempt.to_step) for attempt in trial.status.attempts] for trial in trials]
     assert runs.count([(0, 1), (1, 3), (3, 9)]) == runs.count([(0, 3), (3, 9)]) == 1

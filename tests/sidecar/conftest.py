@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 
 from tests.sidecar.harness import Pod, build_launcher
+from tests.sidecar.runners import InPod, OnThisMachine
 
 
 @pytest.fixture(scope="session")
@@ -14,3 +15,11 @@ def launcher(tmp_path_factory):
 def pod(tmp_path, launcher):
     with closing(Pod(tmp_path, launcher)) as pod:
         yield pod
+
+
+@pytest.fixture(params=["pod", "reused pod", "local"])
+def runner(request, pod):
+    """Each place where an attempt can run. All use the pod's folder."""
+    local = request.param == "local"
+    with closing(OnThisMachine(pod.folder) if local else InPod(pod, reused=request.param != "pod")) as runner:
+        yield runner

@@ -1,7 +1,6 @@
 """The launcher by itself."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -71,28 +70,6 @@ def test_the_sidecar_can_read_what_it_needs_whatever_the_umask(pod):
     files = {"started": 4, "tune-1.1.record": 4, "tune-1.1.0.spool": 4}
     assert modes == {"launcher": 5, "commands": 6, "events": 6, "trials": 5, "tune-1": 5} | files
     assert pod.out.read_text() == "0077\n"
-
-
-@pytest.mark.parametrize(("script", "saved"), [("touch $0/model", True), ("test -d $0", False)])
-def test_a_new_checkpoint_folder(pod, script, saved):
-    checkpoint = str(pod.folder / "claim" / "tune-1" / "1")
-    code, start, ending = run(pod, ["sh", "-c", script, checkpoint], checkpoint=checkpoint, restore_from=("gone",))
-    assert (code, start["restored"], ending["checkpoint_saved"]) == (0, False, saved)
-
-
-@pytest.mark.parametrize("copy", [False, True], ids=["resume", "fork"])
-def test_the_first_source_that_exists_is_restored(pod, copy):
-    for source in ("newer", "older"):
-        (pod.folder / source / "epoch-3").mkdir(parents=True)
-        (pod.folder / source / "epoch-3" / "model").write_text(source)
-        (pod.folder / source / "last").symlink_to("epoch-3")
-        os.utime(pod.folder / source / "epoch-3" / "model", (1000, 1000))
-    _, start, _ = run(
-        pod, ["cat", "own/last/model"], checkpoint="own", restore_from=("gone", "newer", "older"), copy=copy
-    )
-    assert (pod.out.read_text(), start["restored"]) == ("newer", True)
-    assert (pod.folder / "own" / "last" / "model").stat().st_mtime == 1000
-    assert [(pod.folder / name).exists() for name in ("newer", "older", "own.partial")] == [copy, True, False]
 
 
 def test_a_checkpoint_folder_that_cannot_be_written_stops_it_before_training(pod):

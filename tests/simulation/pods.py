@@ -20,6 +20,10 @@ def crashes(parameters):
 UNTRAINED = (0, 8.0)
 
 
+def _is_same(one, other):
+    return one and (one.trial, one.attempt) == (other.trial, other.attempt)
+
+
 class Pod:
     def __init__(self, world, trial, assignment, seconds_left):
         attempt = trial.status.attempts[-1]
@@ -32,7 +36,7 @@ class Pod:
             revision=attempt.revision,
             trial=None if self.reused else trial.spec.number,
         )
-        self.first = None if self.reused else (assignment, trial.spec.parameters, trial.allotted_steps)
+        self.first = None if self.reused else (assignment, trial.spec.parameters, assignment.last_step)
         self.running = self.report = self.last_report = None
         self.ran = set()
         self.deadline = None if seconds_left is None else world.time + seconds_left
@@ -69,12 +73,13 @@ class Pod:
         order = self.world.sync(self)
         if self.running and self.deadline is not None and self.world.time >= self.deadline:
             self._exit(143, "budget")
-        elif self.running and order and order.run != self.running:
+        elif self.running and order and not _is_same(order.run, self.running):
             self._exit(143, "order")
+        elif self.running and order and order.pause:
+            self._exit(137, "pause", checkpoint_step=self.world.disk[self.running.folders.checkpoint][0])
         elif not self.running and self.reused and order and order.run:
             if (order.run.trial, order.run.attempt) not in self.ran:
-                steps = order.run.environment.get("KUBESWEEP_STEPS")
-                self._run(order.run, self.world.trials[order.run.trial].spec.parameters, steps and int(steps))
+                self._run(order.run, self.world.trials[order.run.trial].spec.parameters, order.run.last_step)
         elif not self.running and ((order and order.quit) or self.world.time - self.free_since > 30):
             self._end(0)
         self.world.after(0.2, self._sync)
@@ -84,10 +89,10 @@ class Pod:
         self.ran.add((assignment.trial, assignment.attempt))
         self.world.check_may_train(self)
         folders, disk = assignment.folders, self.world.disk
-        source = next((path for path in folders.restore_from if path in disk), None)
-        state = UNTRAINED if source is None else disk[source] if folders.copy else disk.pop(source)
-        if folders.checkpoint:
-            disk[folders.checkpoint] = state
+        self.world.owners[folders.checkpoint] = assignment.attempt
+        if folders.fresh:
+            disk[folders.checkpoint] = next((disk[path] for path in folders.copy_from if path in disk), UNTRAINED)
+        state = disk.get(folders.checkpoint, UNTRAINED)
         self.report = Report(
             trial=assignment.trial,
             attempt=assignment.attempt,
@@ -100,6 +105,10 @@ class Pod:
     def _step(self, assignment, parameters, steps, state):
         if self.running is not assignment:
             return
+        checkpoint = assignment.folders.checkpoint
+        if checkpoint and self.world.owners[checkpoint] > assignment.attempt:
+            self._exit(137, "signal")
+            return
         if crashes(parameters):
             self._exit(1, None)
             return
@@ -109,6 +118,8 @@ class Pod:
                 self.world.disk[assignment.folders.checkpoint] = state
             self._tell(progress=Progress(curve=(*self.report.progress.curve, state)))
         if state[0] >= steps:
+            if assignment.folders.snapshot and self.exists:
+                self.world.disk[assignment.folders.snapshot] = state
             self._exit(0, None)
         else:
             self.world.after(STEP_SECONDS, self._step, assignment, parameters, steps, state)
@@ -117,9 +128,9 @@ class Pod:
         self.report = replace(self.report, sequence=self.world.next_version(), **changes)
         self.world.sync(self)
 
-    def _exit(self, code, cause):
+    def _exit(self, code, cause, **record):
         self.running, self.free_since = None, self.world.time
-        self._tell(exit=Exit(code=code, at=self.world.now().timestamp(), cause=cause, checkpoint_saved=True))
+        self._tell(exit=Exit(code=code, at=self.world.now().timestamp(), cause=cause, checkpoint_saved=True, **record))
         if cause is None and self.exists:
             self.world.finished[self.report.trial, self.report.attempt] = self
         if not self.reused:

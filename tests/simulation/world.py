@@ -31,6 +31,8 @@ class World:
         self.time = self.gpu_seconds = 0.0
         self.writes = 0
         self.trials, self.pods, self.disk = {}, {}, {}
+        # By checkpoint folder, the latest attempt that has claimed it.
+        self.owners = {}
         # Attempts that ran to their own end, and their pods.
         self.finished = {}
         self.disrupted = set()
@@ -150,7 +152,6 @@ class Operator:
     layout = Layout(
         trial_dir=lambda trial, attempt: f"/scratch/{trial}",
         checkpoints="",
-        recorded_checkpoints="",
         reuses_workers=True,
     )
 

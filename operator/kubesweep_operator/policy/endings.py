@@ -27,6 +27,8 @@ def combine(record: Exit | None, worker: Worker) -> Ending:
     own = Ending(at=datetime.fromtimestamp(record.at, UTC), exit_code=record.code)
     if record.cause == "timeout":
         return replace(own, reason=TrialReason.TIMED_OUT)
+    if record.cause == "pause":
+        return replace(own, reason=TrialReason.REACHED_RUNG)
     if record.cause in ("order", "budget"):
         return replace(own, reason=TrialReason.WITHDRAWN, message="it was told to stop")
     if record.code is None:

@@ -8,13 +8,28 @@ from kubesweep_api.names import TrialPhase, TrialReason
 from kubesweep_api.trial import Attempt, Trial
 from kubesweep_operator.interface import Ending
 from kubesweep_operator.policy.endings import SIGKILL_EXIT
-from kubesweep_operator.policy.progress import reported_once, splice, warn, with_curve
-from kubesweep_operator.policy.transitions import divergence_of, with_attempt, with_status
+from kubesweep_operator.policy.final_curve import follows_interruption, with_final_curve, with_unreported_rung
+from kubesweep_operator.policy.pauses import pause_or_requeue, repeated_steps, with_paused_checkpoint
+from kubesweep_operator.policy.progress import warn
+from kubesweep_operator.policy.transitions import (
+    divergence_of,
+    end_attempt_as,
+    has_reached_rung,
+    revive,
+    with_attempt,
+    with_status,
+)
 from kubesweep_sidecar.protocol import Progress, Report, why_nothing_was_read
 
 # Runtimes do not always say OOMKilled, so a trainer that is killed again and again is not given the benefit of doubt.
 MAX_UNEXPLAINED_KILLS = 3
-NOT_ITS_FAULT = (TrialReason.INTERRUPTED, TrialReason.KILLED, TrialReason.NOT_STARTED, TrialReason.WITHDRAWN)
+NOT_ITS_FAULT = (
+    TrialReason.INTERRUPTED,
+    TrialReason.KILLED,
+    TrialReason.NOT_STARTED,
+    TrialReason.WITHDRAWN,
+    TrialReason.BAD_CHECKPOINT,
+)
 _OUT_OF_MEMORY = re.compile(
     r"out of memory|OutOfMemory|MemoryError|RESOURCE_EXHAUSTED|ResourceExhausted|std::bad_alloc|_ALLOC_FAILED"
 )
@@ -25,6 +40,15 @@ def close_attempt(trial: Trial, ending: Ending, report: Report, spec: Experiment
     attempt = trial.status.attempts[-1]
     finished_at = max(min(ending.at, now), attempt.started_at or attempt.created_at)
     trial = with_attempt(trial, finished_at=finished_at, exit_code=ending.exit_code)
+    if report.exit and report.exit.cause == "pause":
+        trial = with_paused_checkpoint(trial, report.exit)
+    if (
+        trial.status.reason is TrialReason.SWEEP_ENDED
+        and report.exit
+        and (ending.reason, ending.exit_code) == (None, 0)
+    ):
+        # It reached its end before the order to stop reached it.
+        trial = with_status(trial, phase=TrialPhase.RUNNING, completion_time=None)
     if not trial.status.phase.ended:
         trial = _judge(trial, attempt, ending, report, spec)
     if trial.status.phase.ended and trial.status.completion_time is None:
@@ -46,6 +70,14 @@ def _judge(trial: Trial, attempt: Attempt, ending: Ending, report: Report, spec:
     if ending.reason is None and (attempt.reason is None or report.exit is not None):
         succeeded = ending.exit_code == 0
         return _judge_result(trial, attempt, report, spec) if succeeded else _judge_crash(trial, ending, report, spec)
+    if ending.reason is TrialReason.REACHED_RUNG:
+        return pause_or_requeue(trial, spec)
+    trial = _judge_disruption(trial, attempt, ending, report, spec)
+    # A trial that was running past its rung has nothing to run again until it is promoted.
+    return revive(trial, spec) if trial.status.phase.active and has_reached_rung(trial, spec) else trial
+
+
+def _judge_disruption(trial: Trial, attempt: Attempt, ending: Ending, report: Report, spec: ExperimentSpec) -> Trial:
     reason = attempt.reason or ending.reason
     if reason is TrialReason.TIMED_OUT:
         limit = f"trial.timeout ({spec.trial.timeout})" if spec.trial.timeout else "its pod's activeDeadlineSeconds"
@@ -67,6 +99,10 @@ def _judge_crash(trial: Trial, ending: Ending, report: Report, spec: ExperimentS
     # The same configuration would run out of memory again, so this is never retried.
     if ending.reason is TrialReason.OUT_OF_MEMORY or _OUT_OF_MEMORY.search(report.progress.tail):
         return _fail(trial, TrialReason.OUT_OF_MEMORY, message, report)
+    if _crashed_on_checkpoint(trial, report):
+        warning = f"it crashed when it was resumed, and was trained again from the start: {message}"
+        trial = with_status(warn(trial, "BadCheckpoint", warning), checkpoint=None, log_tail=report.progress.tail)
+        return _again(trial, TrialReason.BAD_CHECKPOINT, message)
     usage = trial.status.usage
     if usage.retries < spec.trial.retries:
         trial = with_status(trial, usage=usage.replace(retries=usage.retries + 1), log_tail=report.progress.tail)
@@ -74,73 +110,47 @@ def _judge_crash(trial: Trial, ending: Ending, report: Report, spec: ExperimentS
     return _fail(trial, TrialReason.CRASHED, message, report)
 
 
+def _crashed_on_checkpoint(trial: Trial, report: Report) -> bool:
+    """A fork that crashes on a new copy of its parent's checkpoint has nothing else to start from."""
+    earlier = trial.status.attempts[:-1]
+    resumed = report.restored and bool(earlier) and earlier[-1].reason is not TrialReason.BAD_CHECKPOINT
+    return resumed and not report.progress.curve
+
+
 def _judge_result(trial: Trial, attempt: Attempt, report: Report, spec: ExperimentSpec) -> Trial:
-    metric, allotted = spec.objective.metric, trial.allotted_steps
-    if _score_was_lost(trial, report):
-        trial = with_status(trial, checkpoint=None, checkpoint_attempt=attempt.number + 1)
+    """For a trainer that exited 0."""
+    full, told = spec.scheduler.max_steps or 0, attempt.last_step or trial.allotted_steps
+    saved = report.exit is not None and report.exit.checkpoint_saved
+    exits_at_rung = told is not None and told < full
+    if _score_was_lost(trial, told, report):
+        trial = with_status(trial, checkpoint=None)
         return _again(trial, TrialReason.INTERRUPTED, "the score of its last checkpoint was lost with its pod")
-    if not (report.progress.curve or (report.restored and trial.status.curve)):
-        return _fail(trial, TrialReason.NO_OBJECTIVE, _no_objective(metric, report.progress), report)
     if report.progress.curve:
-        trial = _with_final_curve(trial, report, spec)
-    step = trial.status.step or 0
+        trial = with_final_curve(trial, told, report, spec)
+    elif told and exits_at_rung and saved:
+        trial = with_unreported_rung(trial, told, spec)
+        if not trial.status.curve:
+            return pause_or_requeue(trial, spec)
+    elif not (report.restored and trial.status.curve):
+        return _fail(trial, TrialReason.NO_OBJECTIVE, _no_objective(spec.objective.metric, report.progress), report)
     if trial.status.objective is None:
         return _fail(trial, TrialReason.DIVERGED, divergence_of(trial), report)
-    if spec.checkpoints and report.exit and not report.exit.checkpoint_saved:
+    if spec.checkpoints and exits_at_rung and report.exit and not saved:
         trial = warn(trial, "NoCheckpoint", _NO_CHECKPOINT)
-    trial = with_status(trial, checkpoint_attempt=attempt.number, log_tail=None)
-    if allotted is not None and allotted <= step < (spec.scheduler.max_steps or 0):
-        return _settle(trial, TrialPhase.PAUSED, TrialReason.REACHED_RUNG, None)
-    return _settle(trial, TrialPhase.SUCCEEDED, TrialReason.COMPLETED, None)
+    trial, step = with_status(trial, log_tail=None, checkpoint_step=None), trial.status.step or 0
+    # A script may also take its rung from KUBESWEEP_PAUSE_AT, with no placeholder in the template to show it.
+    if step < full and (step >= (told or full) or trial.status.attempts[-1].to_step == attempt.pause_at is not None):
+        return pause_or_requeue(trial, spec)
+    return end_attempt_as(trial, TrialPhase.SUCCEEDED, TrialReason.COMPLETED, None)
 
 
-def _follows_interruption(trial: Trial, report: Report) -> bool:
-    earlier = trial.status.attempts[:-1]
-    return report.restored and bool(earlier) and earlier[-1].reason is not TrialReason.REACHED_RUNG
-
-
-def _score_was_lost(trial: Trial, report: Report) -> bool:
-    """The interrupted attempt had finished and saved, unheard, so this one had nothing left to train or to print."""
-    if report.progress.curve or not _follows_interruption(trial, report):
+def _score_was_lost(trial: Trial, last_step: int | None, report: Report) -> bool:
+    """The interrupted attempt had finished and saved unheard, so this one had nothing left to train or to print."""
+    if report.progress.curve or not follows_interruption(trial, report):
         return False
-    return trial.allotted_steps is None or (trial.status.step or 0) < trial.allotted_steps
+    return last_step is None or (trial.status.step or 0) < last_step
 
 
-def _with_final_curve(trial: Trial, report: Report, spec: ExperimentSpec) -> Trial:
-    fresh, allotted = list(report.progress.curve), trial.allotted_steps
-    last, value = fresh[-1]
-    # The last report may move to another step, and must then not be left behind too.
-    ends = {earlier.to_step for earlier in trial.status.attempts[:-1]}
-    known = [point for point in trial.status.curve if point != fresh[-1] or last in ends]
-    if allotted is not None and _stands_for(allotted, trial, report, spec):
-        kept = [] if reported_once(report, spec) else [point for point in fresh if point[0] < allotted]
-        fresh = [*kept, (allotted, value)]
-        trial = with_attempt(trial, to_step=allotted)
-    elif allotted is not None and last > allotted and len(fresh) > 1 and fresh[-2][0] >= allotted:
-        trial = warn(trial, "IgnoresSteps", _IGNORES_STEPS)
-    return with_curve(trial, [point for point in splice(known, fresh) if point[0] <= fresh[-1][0]], spec)
-
-
-def _stands_for(allotted: int, trial: Trial, report: Report, spec: ExperimentSpec) -> bool:
-    """Whether a last report at another step is still the score at `allotted`.
-
-    Otherwise the script would pass for one that ended early by itself, and so for fully trained.
-    """
-    steps = [step for step, _ in report.progress.curve]
-    if spec.metrics.step is None:
-        # Counting cannot tell how far a script got that reports once, or from which step it was restored.
-        return len(steps) == 1 or _follows_interruption(trial, report)
-    interval = steps[-1] - (steps[-2] if len(steps) > 1 else trial.status.attempts[-1].from_step)
-    counts_from_zero = trial.status.curve[0][0] == 0
-    return steps[-1] < allotted and (
-        steps[-1] + interval > allotted or (counts_from_zero and steps[-1] + 1 == allotted)
-    )
-
-
-_IGNORES_STEPS = (
-    "the script trains past ${trial.steps}, so stopping it early saves nothing; pass it ${trial.steps} and have it "
-    "exit there, counting the steps in its checkpoint"
-)
 _NO_CHECKPOINT = (
     "the script saves no checkpoint, so each resumption trains from the start; save to ${trial.checkpointDir}"
 )
@@ -152,17 +162,13 @@ def _no_objective(metric: str, progress: Progress) -> str:
     return f"the trainer exited 0 without reporting {metric}{seen}. {remedy}"
 
 
-def _settle(trial: Trial, phase: TrialPhase, reason: TrialReason, message: str | None) -> Trial:
-    return with_status(with_attempt(trial, reason=reason), phase=phase, reason=reason, message=message)
-
-
 def _again(trial: Trial, reason: TrialReason, message: str) -> Trial:
-    return _settle(trial, TrialPhase.PENDING, reason, f"{message}; it will run again")
+    return end_attempt_as(trial, TrialPhase.PENDING, reason, f"{message}; it will run again")
 
 
 def _fail(trial: Trial, reason: TrialReason, message: str, report: Report) -> Trial:
     trial = with_status(trial, objective=None, log_tail=report.progress.tail or None)
-    return _settle(trial, TrialPhase.FAILED, reason, message)
+    return end_attempt_as(trial, TrialPhase.FAILED, reason, message)
 
 
 def _account(trial: Trial, spec: ExperimentSpec) -> Trial:
@@ -179,5 +185,6 @@ def _account(trial: Trial, spec: ExperimentSpec) -> Trial:
             gpu_seconds=round(usage.gpu_seconds + spent, 3),
             lost_gpu_seconds=round(usage.lost_gpu_seconds + lost, 3),
             steps=usage.steps + steps_trained(attempt),
+            repeated_steps=usage.repeated_steps + (repeated_steps(trial) if spec.checkpoints else 0),
         ),
     )

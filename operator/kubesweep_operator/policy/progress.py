@@ -1,5 +1,6 @@
 """Folds what a running attempt reports into its Trial. Folding the same report twice changes nothing."""
 
+import math
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -9,13 +10,25 @@ from kubesweep_api.ranking import scores
 from kubesweep_api.trial import Attempt, Trial
 from kubesweep_operator.policy.transitions import with_attempt, with_status
 from kubesweep_sidecar.curve import thin
-from kubesweep_sidecar.protocol import Point, Report
+from kubesweep_sidecar.protocol import MAX_SAVE_PATTERNS, Point, Report
 
 MAX_WARNINGS = 12
+# GPU kernels are not deterministic, so a repeated step may differ by this share.
+_SAME_SCORE = 0.02
 
 
-def mark_running(trial: Trial, checkpoint: str | None) -> Trial:
-    return with_status(trial, phase=TrialPhase.RUNNING, reason=None, message=None, checkpoint=checkpoint)
+def mark_running(trial: Trial) -> Trial:
+    return with_status(trial, phase=TrialPhase.RUNNING, reason=None, message=None)
+
+
+def note_checkpoint(trial: Trial, folder: str, report: Report) -> Trial:
+    """Until a folder is recorded, the next attempt prepares it anew. So it is recorded only once it is in use."""
+    if report.save_patterns:
+        trial = with_status(trial, save_patterns=report.save_patterns[:MAX_SAVE_PATTERNS])
+    if report.progress.curve:
+        return with_status(trial, checkpoint=folder, checkpoint_step=None)
+    in_use = report.restored or (report.exit is not None and report.exit.checkpoint_saved)
+    return with_status(trial, checkpoint=folder) if in_use else trial
 
 
 def absorb(trial: Trial, attempt: Attempt, report: Report, spec: ExperimentSpec, now: datetime) -> Trial:
@@ -24,8 +37,8 @@ def absorb(trial: Trial, attempt: Attempt, report: Report, spec: ExperimentSpec,
         trial = with_attempt(trial, heard_at=now)
     else:
         from_step = _true_start(trial, attempt, report) if attempt.to_step is None else attempt.from_step
-        if _ignored_checkpoint(trial, attempt, report):
-            trial = warn(trial, "IgnoresCheckpoint", _IGNORES_CHECKPOINT)
+        if attempt.to_step is None and (problem := _resume_problem(trial, attempt, report)):
+            trial = warn(trial, *problem)
         trial = with_attempt(trial, heard_at=now, from_step=from_step, to_step=progress.curve[-1][0])
     # A worker that follows an order to stop reports what was printed until then. Other late news may be a dying word.
     has_last_word = report.exit is not None and report.exit.cause != "signal"
@@ -38,7 +51,10 @@ def absorb(trial: Trial, attempt: Attempt, report: Report, spec: ExperimentSpec,
         warnings=dict(list((trial.status.warnings | progress.warnings).items())[:MAX_WARNINGS]),
     )
     # A lone counted report may turn out to be the attempt's final score, and must not overwrite an earlier rung's.
-    if not progress.curve or (trial.status.curve and attempt.number > 1 and reported_once(report, spec)):
+    exits_at_rung = attempt.last_step == attempt.pause_at
+    if not progress.curve or (
+        trial.status.curve and attempt.number > 1 and exits_at_rung and reported_once(report, spec)
+    ):
         return trial
     return with_curve(trial, splice(trial.status.curve, progress.curve), spec)
 
@@ -63,12 +79,6 @@ def warn(trial: Trial, kind: str, message: str) -> Trial:
     return with_status(trial, warnings=trial.status.warnings | {kind: message})
 
 
-_IGNORES_CHECKPOINT = (
-    "the script ignores its checkpoint and trains from the start when it is resumed; "
-    "load from ${trial.checkpointDir} if that holds anything"
-)
-
-
 def _true_start(trial: Trial, attempt: Attempt, report: Report) -> float:
     """The checkpoint may be older than the last report before an interruption, or missing."""
     first = report.progress.curve[0][0]
@@ -79,13 +89,32 @@ def _true_start(trial: Trial, attempt: Attempt, report: Report) -> float:
     return max((step for step, _ in trial.status.curve if step < first), default=0)
 
 
-def _ignored_checkpoint(trial: Trial, attempt: Attempt, report: Report) -> bool:
-    earlier = trial.status.attempts[:-1]
+def _resume_problem(trial: Trial, attempt: Attempt, report: Report) -> tuple[str, str] | None:
+    """Compares the first report after a pause with what the trial had reported before."""
+    earlier, known = trial.status.attempts[:-1], dict(trial.status.curve)
     after_pause = earlier[-1].reason is TrialReason.REACHED_RUNG if earlier else trial.spec.parent is not None
-    curve = report.progress.curve
+    if not (after_pause and report.restored):
+        return None
+    step, value = report.progress.curve[0]
+    before = known.get(step)
+    differs = before is not None and value is not None and not math.isclose(before, value, rel_tol=_SAME_SCORE)
+    starts_over = step <= min(known, default=1) and step <= attempt.from_step
+    if starts_over and differs:
+        return "StepsRestart", (
+            f"after a resume at step {attempt.from_step:g} the script printed step {step:g} with another score; "
+            "if it counts from 1 in every run, print the total instead or remove metrics.step, "
+            "and otherwise have it load its checkpoint"
+        )
     # One repeated step is only a script that evaluates what it has loaded.
-    return report.restored and after_pause and curve[0][0] < attempt.from_step and curve[0][0] <= _first_step(trial)
-
-
-def _first_step(trial: Trial) -> float:
-    return trial.status.curve[0][0] if trial.status.curve else 1
+    if starts_over and step < attempt.from_step:
+        return "IgnoresCheckpoint", (
+            "the script ignores its checkpoint and trains from the start when it is resumed; "
+            "load from ${trial.checkpointDir} if that holds anything, or set checkpoints.resumeArgs"
+        )
+    # The last report before a script's own exit may have been moved to the rung, and is then of another step.
+    if differs and earlier and earlier[-1].last_step != earlier[-1].pause_at:
+        return "ResumeDiffers", (
+            f"step {step:g} scored {before:g} before a pause and {value:g} after it; "
+            "save the optimizer, the schedule and the random state with the model"
+        )
+    return None

@@ -7,6 +7,7 @@ from kubesweep_api.names import ExperimentPhase, ExperimentReason, TrialPhase
 from kubesweep_api.status import Clock, ExperimentStatus, StatusCondition, TrialCounts
 from kubesweep_operator.policy.confirmation import choose_best
 from kubesweep_operator.policy.limits import Verdict, elapsed, last_failure, spending
+from kubesweep_operator.policy.pauses import repeated_steps_warning
 from kubesweep_operator.state.trials import Trials
 
 MAX_MESSAGE_LENGTH = 1000
@@ -28,6 +29,8 @@ def with_totals(
 ) -> ExperimentStatus:
     spent = spending(trials, status.clock, now)
     counts = {phase.lower(): trials.phases[phase] for phase in TrialPhase}
+    repeats = repeated_steps_warning(trials.repeated_steps, trials.steps, trials.gpu_seconds)
+    warnings = [*filter(None, [repeats]), *warnings]
     return status.replace(
         best=choose_best(trials, ended=ended),
         trials=TrialCounts(total=len(trials.by_number), **counts),

@@ -10,6 +10,7 @@ from kubesweep_api.names import EXPERIMENT_LABEL, EXPERIMENT_UID_LABEL, TrialPha
 from kubesweep_api.suggestion import Start
 from kubesweep_api.trial import Attempt, Parent, Trial, TrialSpec
 from kubesweep_api.values import as_text
+from kubesweep_operator.specs.checkpoint_folders import snapshot_of
 from kubesweep_operator.specs.render import gpus_for
 
 MAX_ATTEMPTS_KEPT = 32
@@ -41,7 +42,7 @@ def new_trial(experiment: Experiment, number: int, start: Start, **overrides: An
 def fork_point(parent: Trial, step: float | None) -> Parent | None:
     """The pause of `parent` at or next after `step`, or its latest pause."""
     pauses = [
-        Parent(trial=parent.name, attempt=attempt.number, step=attempt.to_step or 0)
+        Parent(trial=parent.name, attempt=attempt.number, step=attempt.to_step or 0, checkpoint=snapshot_of(attempt))
         for attempt in parent.status.attempts
         if attempt.reason is TrialReason.REACHED_RUNG
     ]
@@ -70,22 +71,47 @@ def worker_name(experiment: Experiment, trial: Trial) -> str:
     return f"{trial.name}-{next_attempt_number(trial)}-{incarnation}"
 
 
-def open_attempt(trial: Trial, spec: ExperimentSpec, *, worker: str, revision: str, now: datetime) -> Trial:
-    status, parent = trial.status, trial.spec.parent
-    inherited = parent.step if parent else 0
+def open_attempt(
+    trial: Trial, spec: ExperimentSpec, *, worker: str, revision: str, now: datetime, checkpoint: str | None = None
+) -> Trial:
+    allotted = trial.allotted_steps
     attempt = Attempt(
         number=next_attempt_number(trial),
         worker=worker,
         revision=revision,
         gpus=gpus_for(spec, trial),
-        from_step=(status.step or inherited) if status.checkpoint else inherited,
+        from_step=trial.next_start_step,
+        pause_at=allotted,
+        last_step=(spec.scheduler.max_steps or allotted) if spec.pauses_from_outside else allotted,
+        checkpoint=checkpoint,
         created_at=now,
     )
-    return with_status(trial, attempts=(*status.attempts, attempt)[-MAX_ATTEMPTS_KEPT:])
+    return with_status(trial, attempts=(*trial.status.attempts, attempt)[-MAX_ATTEMPTS_KEPT:])
+
+
+def end_attempt_as(trial: Trial, phase: TrialPhase, reason: TrialReason, message: str | None) -> Trial:
+    return with_status(with_attempt(trial, reason=reason), phase=phase, reason=reason, message=message)
+
+
+def is_finishing(attempt: Attempt) -> bool:
+    """Whether the trainer has reported its last step, and has only its final save left."""
+    return attempt.last_step is not None and (attempt.to_step or 0) >= attempt.last_step
+
+
+def has_reached_rung(trial: Trial, spec: ExperimentSpec) -> bool:
+    """Whether the scheduler has to decide next. A script that exits at its rungs must also have exited there."""
+    allotted, attempts = trial.allotted_steps, trial.status.attempts
+    if not (attempts and allotted and allotted <= (trial.status.step or 0)):
+        return False
+    needs_no_exit = (attempts[-1].last_step or 0) > allotted or attempts[-1].reason is TrialReason.REACHED_RUNG
+    return needs_no_exit and allotted < (spec.scheduler.max_steps or 0)
 
 
 def stop(trial: Trial, reason: TrialReason, message: str, now: datetime) -> Trial:
     """The trial ends now. Its attempt stays open, and keeps its slot, until the trainer is gone."""
+    if reason is TrialReason.SWEEP_ENDED and (attempt := trial.open_attempt) and is_finishing(attempt):
+        # Its exit decides. The reason gives it a time limit.
+        return trial if attempt.reason is reason else with_attempt(trial, reason=reason)
     phase = TrialPhase.STOPPED
     if reason is TrialReason.OUTPERFORMED and trial.status.curve and trial.status.objective is None:
         phase, reason, message = TrialPhase.FAILED, TrialReason.DIVERGED, divergence_of(trial)
@@ -103,17 +129,17 @@ def withdraw(trial: Trial, message: str) -> Trial:
     return with_status(with_attempt(trial, reason=TrialReason.WITHDRAWN), message=message)
 
 
-def resume(trial: Trial, steps: int) -> Trial:
-    return with_status(trial, phase=TrialPhase.PENDING, reason=None, message=None, allotted_steps=steps)
+def resume(trial: Trial, steps: int, spec: ExperimentSpec) -> Trial:
+    """A trial whose process still runs keeps it. One that ran past this rung too before its pause stays paused."""
+    attempt, keeps_process = trial.open_attempt, trial.is_running_past_rung
+    trial = with_status(trial, allotted_steps=steps)
+    if not (attempt and keeps_process):
+        return revive(trial, spec)
+    return trial if trial.is_running_past_rung else with_attempt(trial, reason=None)
 
 
-def revive(trial: Trial) -> Trial:
-    """Puts a trial that the end of the sweep stopped back where it was."""
-    attempts = trial.status.attempts
-    paused = (
-        bool(attempts)
-        and attempts[-1].reason is TrialReason.REACHED_RUNG
-        and (trial.status.step or 0) >= (trial.allotted_steps or 0)
-    )
+def revive(trial: Trial, spec: ExperimentSpec) -> Trial:
+    """Puts a stopped trial back where it was."""
+    paused = has_reached_rung(trial, spec)
     phase, reason = (TrialPhase.PAUSED, TrialReason.REACHED_RUNG) if paused else (TrialPhase.PENDING, None)
     return with_status(trial, phase=phase, reason=reason, message=None, completion_time=None)

@@ -7,6 +7,7 @@ from kubesweep_api.placeholders import substitute
 from kubesweep_api.trial import Attempt, Trial
 from kubesweep_api.values import seconds
 from kubesweep_operator.interface import Layout
+from kubesweep_operator.specs.checkpoint_folders import is_renamed_folder, own_folder, snapshot_of, sources_of
 from kubesweep_operator.specs.render import dropped_arguments, environment, placeholder_values
 from kubesweep_sidecar.protocol import Assignment, Folders, Reading
 
@@ -33,11 +34,6 @@ def grace_of(spec: ExperimentSpec) -> float:
     return float(spec.template["spec"].get("terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS))
 
 
-def checkpoint_folder(root: str, trial: str, attempt: int) -> str:
-    """Each attempt has a folder of its own, so that one which outlives its pod cannot write into the next one's."""
-    return f"{root}/{trial}/attempt-{attempt}"
-
-
 def assignment_for(spec: ExperimentSpec, trial: Trial, attempt: Attempt, layout: Layout) -> Assignment:
     folders = _folders(spec, trial, attempt, layout)
     values = placeholder_values(spec, trial, folders)
@@ -55,6 +51,10 @@ def assignment_for(spec: ExperimentSpec, trial: Trial, attempt: Attempt, layout:
         folders=folders,
         timeout_seconds=seconds(spec.trial.timeout) if spec.trial.timeout else None,
         grace_seconds=grace_of(spec),
+        last_step=attempt.last_step,
+        resume_arguments=tuple(substitute(text, values) for text in spec.checkpoints.resume_args)
+        if spec.checkpoints
+        else (),
     )
     if not (spec.trial.reuse_pods and layout.reuses_workers):
         return assignment
@@ -70,14 +70,14 @@ def _folders(spec: ExperimentSpec, trial: Trial, attempt: Attempt, layout: Layou
     scratch = layout.trial_dir(trial.name, attempt.number)
     if spec.checkpoints is None:
         return Folders(trial=scratch)
-    # An interrupted attempt may have died before it took the folder over, so all since the last pause are candidates.
-    earlier = range(attempt.number - 1, trial.status.checkpoint_attempt - 1, -1)
-    sources = [checkpoint_folder(layout.checkpoints, trial.name, number) for number in earlier]
-    if parent := trial.spec.parent:
-        sources.append(checkpoint_folder(layout.checkpoints, parent.trial, parent.attempt))
+    recorded, snapshot = trial.status.checkpoint, snapshot_of(attempt)
+    fresh = recorded is None or is_renamed_folder(recorded)
+    forks_follow = spec.scheduler.forks and attempt.last_step != spec.scheduler.max_steps
     return Folders(
         trial=scratch,
-        checkpoint=checkpoint_folder(layout.checkpoints, trial.name, attempt.number),
-        restore_from=tuple(sources),
-        copy=spec.scheduler.forks,
+        checkpoint=layout.locate(attempt.checkpoint or own_folder(layout.checkpoints, trial)),
+        fresh=fresh,
+        copy_from=tuple(map(layout.locate, sources_of(layout.checkpoints, trial, attempt))) if fresh else (),
+        snapshot=layout.locate(snapshot) if snapshot and forks_follow else None,
+        watch=spec.pauses_from_outside and spec.trial.nodes == 1,
     )

@@ -16,6 +16,11 @@ def spec_warnings(spec: ExperimentSpec) -> Iterator[str]:
             f"the objective {metric!r} is named like a test metric, and tuning on test data overstates the winner; "
             "tune on a validation metric and name this one as objective.holdout"
         )
+    if spec.checkpoints and not spec.can_pause and spec.scheduler.name in ("asha", "hyperband", "freeze-thaw"):
+        yield (
+            f"trials are stopped instead of paused, because saves on {spec.trial.nodes} nodes cannot be watched; "
+            "to pause them, pass the script ${trial.pauseAt} and have it save and exit at that step"
+        )
     text = "\n".join(string for _, string in strings_in(spec.template))
     used = {name.partition("[")[0] for name in PLACEHOLDER.findall(text)}
     unused = {parameter.name for parameter in spec.parameters if f"params.{parameter.name}" not in used}

@@ -12,7 +12,16 @@ from kubesweep_api.trial import Trial
 from kubesweep_api.values import as_text
 from kubesweep_sidecar.protocol import Folders
 
+# Raise it when a reused pod from before an upgrade could not run a new assignment. Such pods are then replaced.
+_WORKER_PROTOCOL = 2
 UNBUFFERED = {"name": "PYTHONUNBUFFERED", "value": "1"}
+
+
+def training_steps(spec: ExperimentSpec, trial: Trial) -> int | None:
+    """The length of the training, from which the script computes its schedule. Less only if it has to exit sooner."""
+    full, allotted = spec.scheduler.max_steps, trial.allotted_steps
+    is_full = allotted in (None, full) or spec.pauses_from_outside or spec.uses_pause_at
+    return (full or allotted) if is_full else allotted
 
 
 def placeholder_values(spec: ExperimentSpec, trial: Trial, folders: Folders) -> dict[str, str]:
@@ -21,7 +30,8 @@ def placeholder_values(spec: ExperimentSpec, trial: Trial, folders: Folders) -> 
     values = {
         "trial.name": trial.name,
         "trial.seed": str(trial.spec.seed),
-        "trial.steps": trial.allotted_steps and str(trial.allotted_steps),
+        "trial.steps": (steps := training_steps(spec, trial)) and str(steps),
+        "trial.pauseAt": (rung := trial.allotted_steps or steps) and str(rung),
         "trial.checkpointDir": folders.checkpoint,
         "trial.dir": folders.trial,
     }
@@ -104,7 +114,7 @@ def revision_of(spec: ExperimentSpec) -> str:
             "trial": {"container", "reuse_pods", "nodes"},
         },
     )
-    return blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=5).hexdigest()
+    return blake2b(json.dumps([_WORKER_PROTOCOL, parts], sort_keys=True).encode(), digest_size=5).hexdigest()
 
 
 def _compact(value: object) -> str:

@@ -33,7 +33,9 @@ class SweepState:
 
     @property
     def free_slots(self) -> int:
-        return max(self.spec.parallelism - len(self.trials.open) - len(self.trials.queued), 0)
+        return max(
+            self.spec.parallelism - len(self.trials.open) + len(self.trials.at_rung) - len(self.trials.queued), 0
+        )
 
     def claimed_workers(self) -> set[str]:
         """The workers of open attempts, and of attempts whose end is not stored yet."""

@@ -1,5 +1,6 @@
 """An experiment's Trials in memory, with totals that are kept up to date at a cost that does not grow with them."""
 
+import math
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
@@ -32,6 +33,8 @@ class Trials:
 
         # Trial numbers, by what the reconciler may have to do for them.
         self.open: dict[int, Attempt] = {}
+        # The open ones that train on past a rung. Their slots count as free.
+        self.at_rung: set[int] = set()
         self.queued: SortedSet[int] = SortedSet()
         self.failed: SortedSet[int] = SortedSet()
         self.unfinished: set[int] = set()
@@ -41,7 +44,8 @@ class Trials:
         self.holding_checkpoints: set[int] = set()
 
         self.phases: Counter[TrialPhase] = Counter()
-        self.gpu_seconds = self.lost_gpu_seconds = self.saved_gpu_seconds = self.steps = 0.0
+        self.gpu_seconds = self.lost_gpu_seconds = self.saved_gpu_seconds = self.steps = self.repeated_steps = 0.0
+        self.save_patterns: dict[str, None] = {}
         self.first_start: datetime | None = None
         # By kind: the first trial that drew the warning, and its text.
         self.warnings: dict[str, tuple[str, str]] = {}
@@ -96,6 +100,7 @@ class Trials:
         self.gpu_seconds += sign * usage.gpu_seconds
         self.lost_gpu_seconds += sign * usage.lost_gpu_seconds
         self.steps += sign * usage.steps
+        self.repeated_steps += sign * usage.repeated_steps
         scheduler = self.spec.scheduler
         if status.reason is TrialReason.OUTPERFORMED and usage.steps and not scheduler.forks:
             steps_left = max((scheduler.max_steps or 0) - (status.step or 0), 0)
@@ -103,7 +108,7 @@ class Trials:
 
     def _index(self, number: int, trial: Trial | None) -> None:
         indices = (self.queued, self.failed, self.unfinished, self.asked_to_stop, self.cut_short, self.reruns)
-        for index in (*indices, self.holding_checkpoints):
+        for index in (*indices, self.at_rung, self.holding_checkpoints):
             index.discard(number)
         if (place := self._rank_of.pop(number, None)) is not None:
             self._ranks.remove(place)
@@ -117,6 +122,7 @@ class Trials:
         status = trial.status
         for index, belongs in (
             (self.queued, status.phase.active and attempt is None),
+            (self.at_rung, trial.is_running_past_rung),
             (self.failed, status.phase is TrialPhase.FAILED),
             (self.unfinished, not status.phase.ended),
             (self.asked_to_stop, trial.spec.stop and not status.phase.ended),
@@ -131,10 +137,14 @@ class Trials:
             self._ranks.add(place)
         if status.start_time and (self.first_start is None or status.start_time < self.first_start):
             self.first_start = status.start_time
+        self.save_patterns |= dict.fromkeys(status.save_patterns)
         for kind, message in status.warnings.items():
             self.warnings.setdefault(kind, (trial.name, message))
 
 
-def _milestone(trial: Trial) -> tuple[object, int]:
-    status = trial.status
-    return status.phase.active or status.phase, bisect_right(sorted(trial.spec.rungs), status.step or 0)
+def _milestone(trial: Trial) -> tuple[object, int | None, int]:
+    """Changes whenever the scheduler may decide otherwise."""
+    status, allotted = trial.status, trial.allotted_steps
+    phase = TrialPhase.PAUSED if trial.is_running_past_rung else status.phase
+    reached = min(status.step or 0, allotted or math.inf)
+    return phase.active or phase, allotted, bisect_right(sorted(trial.spec.rungs), reached)

@@ -18,14 +18,19 @@ async def carry_out(sweep: SweepState, trial_writer: TrialWriter, question: Ques
         trial = None if isinstance(decision, Start) else trials.by_number.get(decision.trial)
         if isinstance(decision, Stop) and trial and not trial.status.phase.ended:
             trials.put(transitions.stop(trial, TrialReason.OUTPERFORMED, decision.message, sweep.now), Save.NOW)
-        elif isinstance(decision, Resume) and trial and trial.status.phase is TrialPhase.PAUSED:
-            trials.put(transitions.resume(trial, decision.steps), Save.NOW)
+        elif isinstance(decision, Resume) and trial and _can_resume(trial):
+            trials.put(transitions.resume(trial, decision.steps, sweep.spec), Save.NOW)
     starts = [decision for decision in answer.decisions if isinstance(decision, Start)]
     # A trial that has turned up since the question was asked may be one of these very configurations.
     if question.next_number == trials.next_number:
         numbered = enumerate(starts[: min(question.slots, question.new_trials)], question.next_number)
         await together(map(trial_writer.create, filter(None, (_trial_for(sweep, *pair) for pair in numbered))))
     return before != (trials.turning_points, trials.next_number)
+
+
+def _can_resume(trial: Trial) -> bool:
+    status = trial.status
+    return status.phase is TrialPhase.PAUSED or trial.is_running_past_rung or status.reason is TrialReason.OUTPERFORMED
 
 
 def _trial_for(sweep: SweepState, number: int, start: Start) -> Trial | None:

@@ -4,6 +4,7 @@ from kubesweep_api.names import TrialReason
 from kubesweep_api.trial import Trial
 from kubesweep_operator.interface import Worker
 from kubesweep_operator.policy import transitions
+from kubesweep_operator.specs.checkpoint_folders import own_folder
 from kubesweep_operator.state.sweep import SweepState
 from kubesweep_operator.state.trials import Save
 
@@ -27,7 +28,10 @@ def fill_slots(sweep: SweepState) -> None:
         # A single-use worker's name says which attempt it runs, so a first one needs no write ahead of it,
         # unless there is a checkpoint folder that two attempts must never share.
         write_ahead = trial.status.attempts or sweep.reuses_workers or sweep.spec.checkpoints
-        trial = transitions.open_attempt(trial, sweep.spec, worker=name, revision=sweep.revision, now=sweep.now)
+        folder = sweep.layout.relocate(own_folder(sweep.layout.checkpoints, trial)) if sweep.spec.checkpoints else None
+        trial = transitions.open_attempt(
+            trial, sweep.spec, worker=name, revision=sweep.revision, now=sweep.now, checkpoint=folder
+        )
         trials.put(trial, Save.NOW if write_ahead else Save.WITH_THE_NEXT)
         sweep.workers.news.add(name)
 
@@ -60,7 +64,7 @@ def withdraw_unstarted(sweep: SweepState, *, allowed: int, why: str) -> None:
 
 def withdraw_all(sweep: SweepState, why: str) -> None:
     for number, attempt in list(sweep.trials.open.items()):
-        if attempt.reason is None:
+        if attempt.reason in (None, TrialReason.REACHED_RUNG):
             sweep.trials.put(transitions.withdraw(sweep.trials.by_number[number], why), Save.NOW)
 
 

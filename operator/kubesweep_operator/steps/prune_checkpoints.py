@@ -42,7 +42,7 @@ class CheckpointPruner:
         else:
             sweep = self._sweep
             owners = [sweep.trials.by_number[number] for number in numbers]
-            folders = [f"{sweep.layout.checkpoints}/{trial.name}" for trial in owners]
+            folders = [sweep.layout.locate(str(trial.status.checkpoint)).rpartition("/")[0] for trial in owners]
             task = asyncio.create_task(self._backend.discard_checkpoints(sweep.experiment, owners[0], folders))
             task.add_done_callback(lambda _: self._wake())
             self._round = numbers, task

@@ -37,6 +37,8 @@ class _Inquiry:
     turning_points: int
     # Asked for a slot that is not free yet.
     ahead: bool
+    # The trials that were running past a rung then, each with that rung.
+    at_rung: frozenset[tuple[int, int | None]]
     task: asyncio.Task[Answer]
 
 
@@ -55,6 +57,7 @@ class SuggestionRequester:
         self._fetched_ahead: _Inquiry | None = None
         # The trials's count of turning points when the service last had nothing to say, and whether a slot was free.
         self._quiet_at: tuple[int, bool] | None = None
+        self._judged: frozenset[tuple[int, int | None]] = frozenset()
         self._reviewed_at: tuple[int, int] = (-1, 0)
         self._warnings: dict[bool, dict[str, str]] = {False: {}, True: {}}
 
@@ -74,6 +77,10 @@ class SuggestionRequester:
     def review_is_current(self) -> bool:
         return self._reviewed_at[0] == self._sweep.trials.turning_points
 
+    def undecided(self) -> set[int]:
+        """The trials that have reached a rung since the last answer, and that the next one may promote."""
+        return set() if self.outage.problem else {number for number, _ in self._at_rung() - self._judged}
+
     def ask_for_work(self, steps_left: float | None) -> None:
         """Starts a request, unless the last answer still stands."""
         sweep, trials = self._sweep, self._sweep.trials
@@ -86,12 +93,12 @@ class SuggestionRequester:
         told_all = self._quiet_at is not None and self._quiet_at[0] == trials.turning_points
         if slots:
             self._ask(slots, steps_left, review=review)
-        elif self._is_slow and sweep.spec.parallelism > 1:
+        elif self._is_slow and sweep.spec.parallelism > 1 and not self.undecided():
             # At parallelism 1 every suggestion sees every result, which makes a search repeatable.
             fetched = self._fetched_ahead
             if not fetched or (fetched.turning_points, fetched.question.next_number) != self._moment():
                 self._ask(1, steps_left, review=review, ahead=True)
-        elif not told_all and sweep.spec.scheduler.name != "none":
+        elif self.undecided() or (not told_all and sweep.spec.scheduler.name != "none"):
             self._ask(0, steps_left, review=review)
 
     def ask_for_review(self) -> None:
@@ -127,12 +134,17 @@ class SuggestionRequester:
         if self._pending is not None:
             self._pending.task.cancel()
 
+    def _at_rung(self) -> frozenset[tuple[int, int | None]]:
+        trials = self._sweep.trials
+        return frozenset((number, trials.by_number[number].allotted_steps) for number in trials.at_rung)
+
     def _moment(self) -> tuple[int, int]:
         return self._sweep.trials.turning_points, self._sweep.trials.next_number
 
     def _spare(self) -> tuple[Question, Answer] | None:
         """A fresh configuration that was fetched ahead, if a slot is free and nothing has been started since."""
-        fetched = self._fetched_ahead
+        # A trial at a rung gets its own answer, or it would lose its slot and its process to a new one unjudged.
+        fetched = None if self.undecided() else self._fetched_ahead
         if not (fetched and self._sweep.free_slots and fetched.question.next_number == self._sweep.trials.next_number):
             return None
         starts = tuple(
@@ -153,6 +165,8 @@ class SuggestionRequester:
             self._reviewed_at = turning_points, question.next_number - 1
         if inquiry.ahead:
             self._fetched_ahead = inquiry
+        else:
+            self._judged = inquiry.at_rung
 
     def _wake_on_answer(self, _: object) -> None:
         self._wake()
@@ -166,7 +180,9 @@ class SuggestionRequester:
             slots=slots, new_trials=new_trials, next_number=trials.next_number, steps_left=steps_left, review=review
         )
         task = asyncio.create_task(self._converse(self._request(question)))
-        self._pending = _Inquiry(question=question, turning_points=trials.turning_points, ahead=ahead, task=task)
+        self._pending = _Inquiry(
+            question=question, turning_points=trials.turning_points, ahead=ahead, at_rung=self._at_rung(), task=task
+        )
 
     async def _converse(self, request: SuggestRequest) -> Answer:
         algorithm, began = self._search.algorithm.name, monotonic()

@@ -1,10 +1,11 @@
 """Makes the workers match the stored attempts: starts them, gives them orders, ends them and deletes them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from kubesweep_api.base import Mistake
-from kubesweep_api.names import TrialPhase
+from kubesweep_api.names import TrialPhase, TrialReason
 from kubesweep_api.trial import Attempt, Trial
 from kubesweep_operator.concurrency import together
 from kubesweep_operator.interface import Backend, Blocked, Crowded, Worker
@@ -15,7 +16,7 @@ from kubesweep_operator.state.timers import Backoff
 from kubesweep_operator.state.trials import Save
 from kubesweep_operator.steps.assign_slots import idle_workers
 from kubesweep_operator.steps.track_attempts import is_overdue
-from kubesweep_sidecar.protocol import Order
+from kubesweep_sidecar.protocol import FINISH_SECONDS, MAX_SAVE_PATTERNS, Order
 
 # A reusable worker waits this long for work, about what a new pod would cost, before it gives its GPU back.
 IDLE_SECONDS = 2
@@ -46,7 +47,8 @@ class WorkerSync:
             if trials.unsaved.get(number) is Save.NOW:
                 continue
             worker = workers.by_name.get(attempt.worker)
-            if attempt.reason is None:
+            can_pause = worker is not None and worker.takes_orders
+            if attempt.reason is None or (attempt.reason is TrialReason.REACHED_RUNG and can_pause):
                 self._order_to_run(trials.by_number[number], attempt)
                 if attempt.worker in workers.unborn:
                     unborn.append(trials.by_number[number])
@@ -90,10 +92,12 @@ class WorkerSync:
         await together(calls)
 
     def _order_to_run(self, trial: Trial, attempt: Attempt) -> None:
-        order_id = f"{trial.name}/{attempt.number}"
+        pause = attempt.reason is TrialReason.REACHED_RUNG
+        order_id = f"{trial.name}/{attempt.number}{'/pause' if pause else ''}"
         if self._orders.get(attempt.worker) != order_id:
             assignment = assignment_for(self._sweep.spec, trial, attempt, self._sweep.layout)
-            self._send(attempt.worker, Order(id=order_id, run=assignment))
+            patterns = tuple(self._sweep.trials.save_patterns)[-MAX_SAVE_PATTERNS:]
+            self._send(attempt.worker, Order(id=order_id, run=assignment, pause=pause, save_patterns=patterns))
 
     def _send(self, worker: str, order: Order) -> None:
         if self._orders.get(worker) != order.id:
@@ -114,12 +118,16 @@ class WorkerSync:
             self.blocked.clear()
 
     async def _stop(self, worker: Worker, number: int, attempt: Attempt) -> None:
-        self._send(worker.name, _QUIT if worker.trial else _IDLE)
+        order, let_finish = _QUIT if worker.trial else _IDLE, attempt.reason is TrialReason.SWEEP_ENDED
+        self._send(worker.name, replace(order, id=f"{order.id}/finish", let_finish=True) if let_finish else order)
         workers = self._sweep.workers
         heard = workers.report_on(worker.name, number, attempt.number) is not None
         if not workers.has_started(worker.name) or (worker.trial is None and not heard):
             # It may be starting this very moment; only its end proves that it does not train.
             await self._delete(worker)
+        elif let_finish and transitions.is_finishing(attempt):
+            if self._is_disobeying(worker, attempt.number, extra_seconds=FINISH_SECONDS):
+                await self._end(worker)
         elif not (heard and worker.takes_orders) or self._is_disobeying(worker, attempt.number):
             await self._end(worker)
 
@@ -134,8 +142,9 @@ class WorkerSync:
         elif (worker.ending and worker.has_companions) or self._is_disobeying(worker, "dismissal"):
             await self._end(worker)
 
-    def _is_disobeying(self, worker: Worker, order: object) -> bool:
-        patience = grace_of(self._sweep.spec) + OBEDIENCE_SECONDS
+    def _is_disobeying(self, worker: Worker, order: object, extra_seconds: float = 0) -> bool:
+        # One grace period for a save that is under way, and one after SIGTERM.
+        patience = 2 * grace_of(self._sweep.spec) + OBEDIENCE_SECONDS + extra_seconds
         return self._sweep.timers.has_lasted(("ordered", worker.name, order), patience)
 
     def _charge_idle_time(self, worker: Worker) -> None:

@@ -10,8 +10,9 @@ from kubesweep_operator.interface import Backend, Ending, Worker
 from kubesweep_operator.policy import transitions
 from kubesweep_operator.policy.endings import combine, known_early
 from kubesweep_operator.policy.outcomes import close_attempt
-from kubesweep_operator.policy.progress import absorb, mark_running
-from kubesweep_operator.specs.assignments import assignment_for, checkpoint_folder
+from kubesweep_operator.policy.progress import absorb, mark_running, note_checkpoint
+from kubesweep_operator.specs.assignments import assignment_for
+from kubesweep_operator.specs.checkpoint_folders import folder_of
 from kubesweep_operator.state.sweep import SweepState
 from kubesweep_operator.state.trials import Save
 from kubesweep_sidecar.protocol import Report
@@ -102,10 +103,11 @@ def _note_progress(sweep: SweepState, before: Trial, worker: Worker, report: Rep
     save = Save.WITH_THE_NEXT
     if trial.status.phase is TrialPhase.PENDING and attempt.reason is None:
         if trainer_start and not worker.half_placed:
-            folder = checkpoint_folder(sweep.layout.recorded_checkpoints, trial.name, attempt.number)
-            trial, save = mark_running(trial, folder if sweep.spec.checkpoints else None), Save.SOON
+            trial, save = mark_running(trial), Save.SOON
         elif worker.waiting_for and worker.waiting_for != trial.status.message:
             trial, save = transitions.with_status(trial, message=worker.waiting_for), Save.SOON
+    if report and sweep.spec.checkpoints:
+        trial = note_checkpoint(trial, folder_of(sweep.layout.checkpoints, trial.name, attempt), report)
     if report:
         trial, save = absorb(trial, trial.status.attempts[-1], report, sweep.spec, sweep.now), Save.SOON
     if trial is not before:

@@ -4,16 +4,26 @@ import math
 
 from kubesweep_suggestion.history import Run
 from kubesweep_suggestion.schedulers.base import Scheduler
+from kubesweep_suggestion.schedulers.home_stretch import HomeStretch
 from kubesweep_suggestion.turn import Turn
 
 
 class Asha(Scheduler):
     def decide(self, turn: Turn) -> None:
         if self.context.spec.checkpoints:
+            HomeStretch(self.context).decide(turn, self._halve)
+        else:
+            self._halve(turn)
+
+    def _halve(self, turn: Turn) -> None:
+        if self.context.spec.checkpoints:
             self._promote(turn)
             self._finish(turn)
             turn.fill(self.ladder[0])
         else:
+            # Trials that were paused before an upgrade or an edit made pausing impossible still get their turn.
+            self._promote_one_in(self.settings.reduction_factor, turn)
+            self._finish(turn)
             self._stop_losers(turn)
             turn.fill(self.ladder[-1])
 

@@ -23,7 +23,7 @@ class FreezeThaw(Asha):
     """
 
     def decide(self, turn: Turn) -> None:
-        HomeStretch(self.context).decide(turn, super().decide)
+        HomeStretch(self.context).decide(turn, self._halve)
 
     def _promote(self, turn: Turn) -> None:
         self._promote_one_in(self._safe_factor(turn), turn)

@@ -50,7 +50,7 @@ class HomeStretch:
         for run in live:
             # A running trial can have the others stopped, but a paused one takes its turn after them.
             available = turn.steps_left - (0 if run.phase.active else self._promised_beside(run))
-            just_fits = self._reach(run) == furthest and self._ladder[-1] - run.step <= available
+            just_fits = self._reach(run) == furthest and self._ladder[-1] - run.trained_to <= available
             if run.phase is TrialPhase.SUCCEEDED or just_fits or self._spare(turn, run) >= 0:
                 return run
         return None
@@ -58,7 +58,7 @@ class HomeStretch:
     def _spare(self, turn: Turn, finalist: Run) -> float:
         """The steps left when it has finished, and the other running trials have had what they were promised."""
         # One step more, so that the budget does not run out while it saves and exits.
-        needed = _MARGIN * max(self._ladder[-1] - finalist.step, 0) + 1
+        needed = _MARGIN * max(self._ladder[-1] - finalist.trained_to, 0) + 1
         return turn.steps_left - self._promised_beside(finalist) - needed * (finalist.phase is not TrialPhase.SUCCEEDED)
 
     def _reach(self, run: Run) -> float:
@@ -71,4 +71,4 @@ class HomeStretch:
         """The steps that it will train before it can next be paused or stopped."""
         next_rung = self._ladder[min(run.rung + 1, len(self._ladder) - 1)]
         goal = run.allotted if self._context.spec.checkpoints else next_rung
-        return max(goal - run.step, 0)
+        return max(goal - run.trained_to, 0)

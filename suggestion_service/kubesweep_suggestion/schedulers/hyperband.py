@@ -8,6 +8,7 @@ from kubesweep_api.suggestion import MAX_RUNGS, SearchSpec
 from kubesweep_suggestion.algorithms.base import Context
 from kubesweep_suggestion.history import Run
 from kubesweep_suggestion.schedulers.base import Bracket, Forecast, Rung, Scheduler
+from kubesweep_suggestion.schedulers.home_stretch import HomeStretch
 from kubesweep_suggestion.turn import Turn
 
 
@@ -35,6 +36,12 @@ class Hyperband(Scheduler):
             self._changed.add(bracket)
 
     def decide(self, turn: Turn) -> None:
+        if self.context.spec.checkpoints:
+            HomeStretch(self.context).decide(turn, self._run_brackets)
+        else:
+            self._run_brackets(turn)
+
+    def _run_brackets(self, turn: Turn) -> None:
         for bracket in sorted(self._changed):
             members = list(self._members[bracket].values())
             if not any(run.phase is TrialPhase.PAUSED for run in members):

@@ -9,7 +9,7 @@ from kubesweep_operator.interface import Ending, Worker
 from kubesweep_operator.policy import transitions
 from kubesweep_operator.policy.endings import combine, known_early
 from kubesweep_operator.policy.outcomes import close_attempt
-from kubesweep_operator.policy.progress import absorb, mark_running
+from kubesweep_operator.policy.progress import absorb, mark_running, note_checkpoint
 from kubesweep_sidecar.protocol import Exit, Progress, Report
 from tests.manifests import experiment
 from tests.operator.builders import NOW, begun, pending
@@ -17,16 +17,18 @@ from tests.operator.builders import NOW, begun, pending
 LATER = NOW + timedelta(seconds=10)
 LADDER = {"scheduler": {"name": "asha", "maxSteps": 90}, "checkpoints": {"claimName": "c"}}
 PLAIN = experiment().spec
-COUNTED = experiment(**LADDER).spec
-PRINTED = experiment(**LADDER, metrics={"step": "epoch"}).spec
+COUNTED = experiment("train ${trial.pauseAt}", **LADDER).spec
+PRINTED = experiment("train ${trial.pauseAt}", **LADDER, metrics={"step": "epoch"}).spec
+WATCHED = experiment(**LADDER, metrics={"step": "epoch"}).spec
 
 
 def attempt(trial, spec, curve=(), *, code=0, reason=None, restored=False, tail="", saved=True):
-    trial = mark_running(begun(trial, spec), "folder" if spec.checkpoints else None)
+    trial = mark_running(begun(trial, spec))
     record = Exit(code=code, at=LATER.timestamp(), checkpoint_saved=saved)
     progress = Progress(curve=tuple(curve), tail=tail)
     report = Report(trial=trial.name, attempt=1, sequence=1, restored=restored, progress=progress, exit=record)
     for _ in range(2):
+        trial = note_checkpoint(trial, "folder", report) if spec.checkpoints else trial
         trial = absorb(trial, trial.open_attempt, report, spec, LATER)
     return close_attempt(trial, Ending(at=LATER, exit_code=code, reason=reason), report, spec, LATER)
 
@@ -101,14 +103,14 @@ def test_a_script_that_reports_once_keeps_its_score_at_each_rung():
     spec = experiment(scheduler={"name": "hyperband", "maxSteps": 9}).spec
     trial = pending(steps=1)
     for steps, loss in ((1, 0.5), (3, 0.5), (9, 0.2)):
-        trial = attempt(transitions.resume(trial, steps), spec, [(1, loss)])
+        trial = attempt(transitions.resume(trial, steps, spec), spec, [(1, loss)])
 
     assert (trial.status.curve, trial.status.usage.steps) == (((1, 0.5), (3, 0.5), (9, 0.2)), 13)
 
 
 def test_a_step_that_a_resumed_script_repeats_counts_once():
     paused = attempt(pending(steps=30), PRINTED, at(10, 20, 30))
-    status = attempt(transitions.resume(paused, 50), PRINTED, at(30, 40, 50), restored=True).status
+    status = attempt(transitions.resume(paused, 50, PRINTED), PRINTED, at(30, 40, 50), restored=True).status
 
     assert (status.curve, status.warnings) == (tuple(at(10, 20, 30, 40, 50)), {})
 
@@ -126,7 +128,7 @@ def test_a_checkpoint_whose_score_was_never_heard_is_trained_again():
     interrupted = attempt(pending(steps=3), PRINTED, at(1, 2), reason=TrialReason.INTERRUPTED)
     status = attempt(interrupted, PRINTED, restored=True).status
 
-    assert (status.phase, status.checkpoint, status.checkpoint_attempt) == ("Pending", None, 3)
+    assert (status.phase, status.checkpoint) == ("Pending", None)
 
 
 def test_a_script_that_ignores_its_steps_or_its_checkpoint_is_named():
@@ -134,7 +136,7 @@ def test_a_script_that_ignores_its_steps_or_its_checkpoint_is_named():
 
     assert list(attempt(pending(steps=3), PRINTED, at(*range(1, 10))).status.warnings) == ["IgnoresSteps"]
     assert list(attempt(pending(steps=3), PRINTED, at(1, 2, 3), saved=False).status.warnings) == ["NoCheckpoint"]
-    resumed = attempt(transitions.resume(paused, 5), PRINTED, at(1, 2, 3, 4, 5), restored=True)
+    resumed = attempt(transitions.resume(paused, 5, PRINTED), PRINTED, at(1, 2, 3, 4, 5), restored=True)
     assert (list(resumed.status.warnings), resumed.status.usage.steps) == (["IgnoresCheckpoint"], 8)
 
 

@@ -360,6 +360,14 @@ spec:
                     x-kubernetes-validations:
                     - rule: 'type(self) == int ? self >= 1 : self == ''all'''
                       message: write all, or how many of the best to keep, 1 or more
+                  resumeArgs:
+                    description: Added to the trainer's arguments only when there is a checkpoint, which ${trial.lastCheckpoint}
+                      names.
+                    items:
+                      maxLength: 4096
+                      type: string
+                    maxItems: 32
+                    type: array
                 required:
                 - claimName
                 type: object

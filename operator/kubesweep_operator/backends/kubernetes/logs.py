@@ -31,7 +31,7 @@ class PodLog:
         self._started_at = started_at.timestamp() if started_at else None
 
     async def read(self, hear: Callable[[Report], object] = lambda _: None, *, follow: bool = False) -> Report:
-        restored = bool(self._assignment.folders.restore_from)
+        restored = self._assignment.reading.counted_steps > 0
         reporter = Reporter(self._assignment, started_at=self._started_at, restored=restored)
 
         def pass_on() -> None:

@@ -52,8 +52,8 @@ def layout_of(experiment: Experiment) -> Layout:
     folder = f"{experiment.name}-{experiment.metadata.uid or 'UID'}"
     return Layout(
         trial_dir=sidecar.trial_dir,
-        checkpoints=f"{CHECKPOINT_MOUNT}/{folder}",
-        recorded_checkpoints=folder,
+        checkpoints=folder,
+        mount=f"{CHECKPOINT_MOUNT}/",
         reuses_workers=True,
     )
 

@@ -40,7 +40,7 @@ class LocalBackend:
         self.layout = Layout(
             trial_dir=lambda trial, attempt: f"{folder}/trials/{trial}.{attempt}",
             checkpoints=f"{folder}/checkpoints",
-            recorded_checkpoints=f"{folder}/checkpoints",
+            relocate=lambda recorded: f"{folder}/checkpoints/{recorded.rpartition('/checkpoints/')[2]}",
             reuses_workers=False,
         )
         self._store = store
@@ -106,8 +106,8 @@ class LocalBackend:
         return view
 
     def send(self, worker: str, order: Order) -> None:
-        if order.run is None and worker in self._running:
-            self._running[worker][0].stop()
+        if worker in self._running:
+            self._running[worker][0].follow(order)
 
     async def salvage(self, worker: Worker, assignment: Assignment) -> Report | None:
         """A local worker always leaves a last report."""

@@ -1,18 +1,26 @@
 """Runs one attempt on this machine. It does what the launcher and the sidecar do in a pod."""
 
 import asyncio
-import shutil
 import signal
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from kubesweep_operator.backends.local.command import Command
 from kubesweep_operator.backends.local.process import Process
 from kubesweep_operator.backends.local.reaper import Reaper
-from kubesweep_sidecar.protocol import Assignment, Exit, Folders, Report
+from kubesweep_operator.backends.local.trainer import LocalTrainer, initial_listing
+from kubesweep_operator.backends.local.trial_folders import (
+    holds_anything,
+    prepare_folders,
+    resume_arguments,
+    take_snapshot,
+)
+from kubesweep_sidecar.pausing import TICK_SECONDS, Pauser
+from kubesweep_sidecar.protocol import Assignment, Exit, Order, Report
 from kubesweep_sidecar.reporter import Reporter
 
 _POLL_SECONDS = 0.1
@@ -26,61 +34,91 @@ class LocalWorker:
         self._reaper = reaper
         self._hear = hear
         self._processes: list[Process] = []
-        self._told_to_stop = asyncio.Event()
+        self._order = Order(id="", run=assignment)
+        self._woken = asyncio.Event()
+        self._pauser = Pauser(assignment, None)
+        self._log_problem: str | None = None
 
-    def stop(self) -> None:
-        self._told_to_stop.set()
+    def follow(self, order: Order) -> None:
+        self._order = order
+        self._woken.set()
 
     async def run(self, commands: Sequence[Command]) -> Exit:
         """Runs one command for each node, and reads metrics from the first."""
-        folders = self._assignment.folders
+        assignment, folders = self._assignment, self._assignment.folders
         try:
-            restored = await asyncio.to_thread(_prepare, folders) if folders.restore_from else _prepare(folders)
+            await asyncio.to_thread(prepare_folders, assignment) if folders.checkpoint else prepare_folders(assignment)
         except OSError as error:
-            reporter = Reporter(self._assignment, started_at=time.time())
-            reporter.feed(f"cannot prepare the trial's folders: {error}\n".encode(), 2)
-            record = Exit(code=_CANNOT_PREPARE, at=time.time())
+            reporter = Reporter(assignment, started_at=time.time())
+            record = _folder_failure(reporter, error)
         else:
-            reporter = Reporter(self._assignment, started_at=time.time(), restored=restored)
-            record = await self._train(commands, reporter)
-        self._hear(reporter.last_report(record))
-        with suppress(OSError):  # A scratch folder with anything in it is the user's to look at.
+            reporter = Reporter(assignment, started_at=time.time(), restored=holds_anything(folders.checkpoint))
+            if folders.watch and folders.checkpoint:
+                self._pauser = Pauser(assignment, initial_listing(folders.checkpoint))
+            added = resume_arguments(assignment)
+            record = await self._train([replace(each, argv=[*each.argv, *added]) for each in commands], reporter)
+        self._send(reporter.last_report(record))
+        with suppress(OSError):  # A scratch folder with anything in it is left for the user.
             Path(folders.trial).rmdir()
         return record
 
     async def _train(self, commands: Sequence[Command], reporter: Reporter) -> Exit:
-        with self._log.open("ab", buffering=0) as log:
+        def on_output(rank: int, chunk: bytes, stream: int) -> None:
+            self._write_log(chunk)
+            if rank == 0:
+                reporter.feed(chunk, stream)
+                self._pass_on(reporter)
 
-            def on_output(rank: int, chunk: bytes, stream: int) -> None:
-                log.write(chunk)
-                if rank == 0:
-                    reporter.feed(chunk, stream)
-                    self._pass_on(reporter)
-
-            self._processes = [Process(partial(on_output, rank), self._reaper) for rank in range(len(commands))]
-            work = asyncio.create_task(self._run_nodes(commands))
-            order = asyncio.create_task(self._told_to_stop.wait())
+        self._processes = [Process(partial(on_output, rank), self._reaper) for rank in range(len(commands))]
+        work = asyncio.create_task(self._run_nodes(commands))
+        work.add_done_callback(lambda _: self._woken.set())
+        try:
+            stopped = await self._supervise(work, reporter)
+            if stopped:
+                reporter.freeze()
+                self._signal(signal.SIGTERM)
+                await asyncio.wait([work], timeout=self._assignment.grace_seconds)
+                self._signal(signal.SIGKILL)
+            code = await work
+        finally:
+            work.cancel()
+            await asyncio.wait([work])
+        folders = self._assignment.folders
+        if code == 0 and not stopped and folders.snapshot:
             try:
-                while not (work.done() or order.done()):
-                    await asyncio.wait([work, order], timeout=_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED)
-                    reporter.poll()
-                    self._pass_on(reporter)
-                stopped = not work.done()
-                if stopped:
-                    reporter.freeze()
-                    self._signal(signal.SIGTERM)
-                    await asyncio.wait([work], timeout=self._assignment.grace_seconds)
-                    self._signal(signal.SIGKILL)
-                code = await work
-            finally:
-                order.cancel()
-                work.cancel()
-                await asyncio.wait([work])
-        saved = _holds_anything(self._assignment.folders.checkpoint)
-        return Exit(code=code, at=time.time(), cause="order" if stopped else None, checkpoint_saved=saved)
+                await asyncio.to_thread(take_snapshot, folders)
+            except OSError as error:
+                return _folder_failure(reporter, error)
+        # It may have exited by itself just before the kill.
+        paused = self._pauser.has_killed and code == 128 + signal.SIGKILL
+        record = Exit(code=code, at=time.time(), checkpoint_saved=holds_anything(folders.checkpoint))
+        return replace(record, cause="order" if stopped else "pause" if paused else None)
+
+    async def _supervise(self, work: asyncio.Task[int], reporter: Reporter) -> bool:
+        """Until the trainer has exited or been paused, or is to be stopped now. Returns whether it is to be stopped."""
+        folders, polled_at = self._assignment.folders, 0.0
+        trainer = LocalTrainer(self._processes, folders.checkpoint or folders.trial)
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(TICK_SECONDS if folders.watch else _POLL_SECONDS):
+                    await self._woken.wait()
+            self._woken.clear()
+            if work.done() or self._pauser.has_killed:
+                return False
+            if time.monotonic() - polled_at >= _POLL_SECONDS:
+                polled_at = time.monotonic()
+                reporter.poll()
+            self._pass_on(reporter)
+            self._pauser.follow(self._order)
+            # A trainer that has exited may still have output to drain.
+            running = any(process.is_running for process in self._processes)
+            if running and self._pauser.has_work:
+                await asyncio.to_thread(self._pauser.tick, trainer)
+            if self._order.run is None and self._pauser.may_stop(let_finish=self._order.let_finish):
+                return any(process.is_running for process in self._processes) and not self._pauser.has_killed
 
     async def _run_nodes(self, commands: Sequence[Command]) -> int:
-        """The first node to fail takes the others with it."""
+        """The first node to fail ends the others."""
         first_failure = 0
         async with asyncio.TaskGroup() as tasks:
             nodes = [tasks.create_task(run) for run in map(Process.run, self._processes, commands)]
@@ -90,34 +128,29 @@ class LocalWorker:
                     self._signal(signal.SIGKILL)
         return first_failure
 
+    def _write_log(self, chunk: bytes) -> None:
+        try:
+            with self._log.open("ab") as log:
+                log.write(chunk)
+        except OSError as error:
+            self._log_problem = f"its log is incomplete, because {self._log} could not be written: {error.strerror}"
+
     def _pass_on(self, reporter: Reporter) -> None:
+        self._pauser.note_step(reporter.step)
         if report := reporter.due_report():
-            self._hear(report)
+            self._send(report)
+
+    def _send(self, report: Report) -> None:
+        if self._log_problem:
+            warnings = report.progress.warnings | {"LogIncomplete": self._log_problem}
+            report = replace(report, progress=replace(report.progress, warnings=warnings))
+        self._hear(self._pauser.annotate(report))
 
     def _signal(self, number: int) -> None:
         for process in self._processes:
             process.send(number)
 
 
-def _prepare(folders: Folders) -> bool:
-    """Returns whether there is a checkpoint to start from.
-
-    In a pod this is launcher/folders.c's work. That is built into the image, and a wheel carries no compiled code.
-    """
-    Path(folders.trial).mkdir(parents=True, exist_ok=True)
-    if folders.checkpoint is None:
-        return False
-    target = Path(folders.checkpoint)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    source = next((path for path in map(Path, folders.restore_from) if path.is_dir()), None)
-    if source is None:
-        target.mkdir(exist_ok=True)
-    elif folders.copy:
-        Path(shutil.copytree(source, target.with_suffix(".partial"), symlinks=True)).rename(target)
-    else:
-        source.rename(target)
-    return _holds_anything(folders.checkpoint)
-
-
-def _holds_anything(folder: str | None) -> bool:
-    return folder is not None and any(Path(folder).glob("*"))
+def _folder_failure(reporter: Reporter, error: OSError) -> Exit:
+    reporter.feed(f"kubesweep: cannot write the trial's folders: {error}\n".encode(), 2)
+    return Exit(code=_CANNOT_PREPARE, at=time.time())

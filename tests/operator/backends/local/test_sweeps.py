@@ -98,7 +98,7 @@ async def test_without_gpus_there_is_a_notice(tmp_path, monkeypatch):
 @pytest.mark.parametrize("scheduler", ["asha", "hyperband", "freeze-thaw"])
 async def test_promoted_trials_resume_and_none_is_left_paused(tmp_path, scheduler):
     spec = {"scheduler": {"name": scheduler, "maxSteps": 9}, "parameters": [choices("x", *range(9))]}
-    done = await run(experiment(resumable(), **spec, **CHECKPOINTS), tmp_path)
+    done = await run(experiment(resumable(until="pauseAt"), **spec, **CHECKPOINTS), tmp_path)
 
     assert (done.status.best.step, done.status.trials.paused) == (9, 0)
     assert done.status.steps == sum(trial.status.step for trial in done.trials) < 50
@@ -109,7 +109,7 @@ async def test_promoted_trials_resume_and_none_is_left_paused(tmp_path, schedule
 async def test_a_tight_budget_still_ends_with_a_fully_trained_winner(tmp_path):
     spec = {"scheduler": {"name": "freeze-thaw", "maxSteps": 27}, "parallelism": 6, "budget": {"steps": 60}}
     space = [{"name": "x", "type": "int", "min": 0, "max": 999}]
-    done = await run(experiment(resumable(0.01), parameters=space, **spec, **CHECKPOINTS), tmp_path)
+    done = await run(experiment(resumable(0.01, until="pauseAt"), parameters=space, **spec, **CHECKPOINTS), tmp_path)
 
     assert (done.status.reason, done.status.best.step) == ("BudgetSpent", 27)
     assert done.status.trials.succeeded == 1

@@ -1,0 +1,14 @@
+"""Pauses the trials that have reached a rung and were not promoted."""
+
+from collections.abc import Container
+
+from kubesweep_api.names import TrialReason
+from kubesweep_operator.policy.transitions import with_attempt
+from kubesweep_operator.state.trials import Save, Trials
+
+
+def pause_trials(trials: Trials, undecided: Container[int]) -> None:
+    """The trials in `undecided` train on until the suggestion service has answered."""
+    for number in list(trials.at_rung):
+        if trials.open[number].reason is None and number not in undecided:
+            trials.put(with_attempt(trials.by_number[number], reason=TrialReason.REACHED_RUNG), Save.NOW)
