@@ -88,6 +88,8 @@ def _as_mistake(details: ErrorDetails) -> Mistake:
             return Mistake(path, f"{shown} is text, not a number; write a number, without quotes")
         case "string_type" if isinstance(given, bool | int | float):
             return Mistake(path, f"YAML reads this as {shown}, not as text; put it in quotes")
+        case "string_type" if isinstance(given, dict | list):
+            return Mistake(path, f"got {shown}; write text here: in quotes, or as indented lines below a |")
         case "model_type" | "dict_type":
             return Mistake(path, f"got {shown}; write a mapping here, as in {{field: value}}")
         case "tuple_type" | "list_type":

@@ -1,12 +1,18 @@
 """Checks that span several sections of an Experiment's spec."""
 
+from kubesweep_api.arguments import parameter_arguments
 from kubesweep_api.base import Mistake, Path, suggest
 from kubesweep_api.metrics import check_metrics
-from kubesweep_api.parameters import Parameter
-from kubesweep_api.placeholders import LAST_CHECKPOINT, PLACEHOLDER, TRIAL_VARIABLES, removable_arguments, strings_in
+from kubesweep_api.parameters import Parameter, by_placeholder
+from kubesweep_api.placeholders import LAST_CHECKPOINT, PLACEHOLDER, TRIAL_VARIABLES, strings_in
 from kubesweep_api.search import BUDGET_LIMITS
 from kubesweep_api.sections import SpecSections
+from kubesweep_api.spelling import as_literal, as_passed
 from kubesweep_api.template import argv_of, gpus_of
+from kubesweep_api.trial_files import check_filled_size
+
+# In the size of trial.files: the allowance for a ${trial.NAME}, and for the digits of a number inside a range.
+_TRIAL_VALUE_BYTES, _NUMBER_BYTES = 256, 24
 
 
 def check_coherence(spec: SpecSections) -> None:
@@ -14,6 +20,7 @@ def check_coherence(spec: SpecSections) -> None:
     _check_launcher_features(spec)
     check_metrics(spec.metrics, spec.objective, spec.trainer)
     _check_placeholders(spec)
+    _check_file_sizes(spec)
 
 
 def _check_search(spec: SpecSections) -> None:
@@ -43,6 +50,7 @@ def _check_launcher_features(spec: SpecSections) -> None:
         return
     needs_command: dict[Path, object] = {
         ("trial", "reusePods"): spec.trial.reuse_pods,
+        ("trial", "files"): spec.trial.files,
         ("checkpoints",): spec.checkpoints,
         ("metrics", "file"): spec.metrics.file,
         ("metrics", "tensorboard"): spec.metrics.tensorboard,
@@ -54,11 +62,11 @@ def _check_launcher_features(spec: SpecSections) -> None:
 
 
 def _check_placeholders(spec: SpecSections) -> None:
-    parameters = {f"params.{name}": p for p in spec.parameters for name in (p.name, *p.element_names)}
+    parameters = by_placeholder(spec.parameters)
     removable = _removable_places(spec)
     files = {"metrics": {"file": spec.metrics.file, "tensorboard": spec.metrics.tensorboard}}
     resume = {"checkpoints": {"resumeArgs": spec.checkpoints and spec.checkpoints.resume_args}}
-    for path, text in strings_in({"template": spec.template} | files | resume):
+    for path, text in strings_in({"template": spec.template, "trial": {"files": spec.trial.files}} | files | resume):
         for name in PLACEHOLDER.findall(text):
             if name == LAST_CHECKPOINT and path[0] == "checkpoints":
                 continue
@@ -109,6 +117,28 @@ def _removable_places(spec: SpecSections) -> set[Path]:
     for group in ("containers", "initContainers"):
         for index, container in enumerate(spec.template["spec"].get(group, ())):
             where = [(field, i) for field in ("command", "args") for i in range(len(container.get(field, ())))]
-            for _, arguments in removable_arguments(argv_of(container)):
-                places.add(("template", "spec", group, index, *where[arguments[-1]]))
+            for argument in parameter_arguments(argv_of(container), spec.parameters):
+                if argument.removable:
+                    places.add(("template", "spec", group, index, *where[argument.index]))
     return places
+
+
+def _check_file_sizes(spec: SpecSections) -> None:
+    if not spec.trial.files:
+        return
+    longest = dict.fromkeys(TRIAL_VARIABLES, _TRIAL_VALUE_BYTES)
+    for parameter in spec.parameters:
+        size = _longest_value(parameter)
+        longest |= {f"params.{name}": size for name in parameter.element_names}
+        if parameter.shape:
+            longest[f"params.{parameter.name}"] = (size + 1) * parameter.shape + 1
+    try:
+        check_filled_size(spec.trial.files, longest)
+    except Mistake as mistake:
+        raise Mistake(("trial", "files"), mistake.message) from None
+
+
+def _longest_value(parameter: Parameter) -> int:
+    values = [*(parameter.values or (parameter.min, parameter.max)), parameter.inactive_value]
+    longest = max(len(as_literal(as_passed(parameter, value)).encode()) for value in values if value is not None)
+    return longest if parameter.values else longest + _NUMBER_BYTES

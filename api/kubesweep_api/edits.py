@@ -23,6 +23,7 @@ FIXED_BY_RESULTS = (
     "checkpoints.claimName",
     "trial.container",
     "trial.nodes",
+    "trial.files",
 )
 CONTAINER_IDENTITY = ("name", "image", "command", "args", "env")
 

@@ -44,6 +44,10 @@ class Parameter(Authored):
     """Makes this parameter active only for some values of another."""
     inactive_value: Scalar | None = None
     """What ${params.NAME} becomes while the parameter is inactive. Unset, its flag is left out."""
+    omit_value: Scalar | None = None
+    """One of the parameter's values that means "leave the flag out", so that the script uses its default."""
+    pass_as: Literal["float", "list"] | None = None
+    """float writes listed whole numbers with a point. list passes a value such as "64 64", or a shape, item by item."""
     shape: Annotated[Positive, Field(le=MAX_DIMENSIONS)] | None = None
     """Makes this many independent copies, NAME[0], NAME[1] and so on."""
 
@@ -58,6 +62,9 @@ class Parameter(Authored):
             self._check_range()
         else:
             self._check_values()
+        if self.omit_value is not None and (self.type == "float" or not _can_take(self, self.omit_value)):
+            remedy = "name one of the values of an int, ordinal or categorical"
+            raise Mistake(("omitValue",), f"got {self.omit_value!r:.80}; {remedy}")
         return self
 
     def _check_range(self) -> None:
@@ -84,6 +91,11 @@ class Parameter(Authored):
             if as_text(value) in seen:
                 raise Mistake(("values", index), f"{as_text(value)} is listed twice; remove one")
             seen.add(as_text(value))
+
+
+def by_placeholder(parameters: Sequence[Parameter]) -> dict[str, Parameter]:
+    """The parameters by the name between a placeholder's braces, such as params.lr or params.dropout[0]."""
+    return {f"params.{name}": each for each in parameters for name in (each.name, *each.element_names)}
 
 
 def check_space(parameters: Sequence[Parameter]) -> None:

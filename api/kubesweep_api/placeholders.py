@@ -1,7 +1,7 @@
 """The `${params.NAME}` and `${trial.NAME}` placeholders: finding them, and replacing them inside parsed values."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from kubesweep_api.base import Path
@@ -17,10 +17,6 @@ TRIAL_VARIABLES = {
 }
 LAST_CHECKPOINT = "trial.lastCheckpoint"
 PARAMS_VARIABLE = "KUBESWEEP_PARAMS"
-
-# `--flag=${...}`, and `key=${...}` as Hydra and its like write a flag.
-_FLAG_WITH_VALUE = re.compile(rf"[-+]*[\w.-]+={PLACEHOLDER.pattern}")
-_FLAG = re.compile(r"--?[A-Za-z][\w.-]*")
 
 
 def strings_in(value: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
@@ -48,12 +44,3 @@ def map_strings(value: Any, change: Callable[[Path, str], str], path: Path = ())
 def substitute(text: str, values: Mapping[str, str]) -> str:
     """Replace in one pass, so that a value which looks like a placeholder stays as it is."""
     return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), text)
-
-
-def removable_arguments(argv: Sequence[str]) -> Iterator[tuple[str, range]]:
-    """Each placeholder that is a flag's whole value, with the arguments to leave out when it is inactive."""
-    for index, argument in enumerate(argv):
-        if match := _FLAG_WITH_VALUE.fullmatch(argument):
-            yield match[1], range(index, index + 1)
-        elif (match := PLACEHOLDER.fullmatch(argument)) and index and _FLAG.fullmatch(argv[index - 1]):
-            yield match[1], range(index - 1, index + 1)

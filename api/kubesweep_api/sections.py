@@ -12,6 +12,7 @@ from kubesweep_api.placeholders import strings_in
 from kubesweep_api.search import Algorithm, Budget, Confirm, KnownResult, Objective, Scheduler, WarmStart
 from kubesweep_api.suggestion import SearchSpec
 from kubesweep_api.template import PodTemplate
+from kubesweep_api.trial_files import Files
 from kubesweep_api.values import Count, Duration, Flag, Positive
 
 
@@ -26,6 +27,8 @@ class TrialOptions(Authored):
     """Run trial after trial in the same pod, each as a fresh process."""
     nodes: Annotated[Positive, Field(le=128)] = 1
     """Pods for each trial, with the variables that torchrun expects."""
+    files: Files | None = None
+    """Text files by name, with placeholders. They are written into ${trial.dir} before the trainer starts."""
 
 
 class SpecSections(Authored):

@@ -1,5 +1,6 @@
 """The pod template. It passes through whole; these are the few things that kubesweep needs to know about it."""
 
+import math
 import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
@@ -152,6 +153,14 @@ def mount_holding(container: Json, path: str) -> Json | None:
     return max(mounts, key=lambda mount: len(mount.get("mountPath", "")), default=None)
 
 
+def quantity(amount: str | float) -> float | None:
+    """The number in a count of devices, such as 2, "2.0" or "500m". None for any other text."""
+    match = re.fullmatch(
+        r"([-+]?(?:[0-9]{1,18}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?)(m?)", str(amount).strip()
+    )
+    return None if match is None else float(match[1]) / (1000 if match[2] else 1)
+
+
 def gpus_of(pod: Json) -> float:
     """The GPUs that a pod spec holds: any vendor's extended resource, and one for each DRA claim."""
     return sum(amount for container in pod["containers"] for amount in _gpu_amounts(container)) + len(
@@ -164,5 +173,5 @@ def _gpu_amounts(container: Json) -> Iterator[float]:
     for name, amount in (resources.get("requests", {}) | resources.get("limits", {})).items():
         vendor, _, device = name.partition("/")
         if device in ("gpu", "gpu.shared", "tpu", "gaudi") or device.startswith("mig-") or vendor == "gpu.intel.com":
-            # Anything else is a placeholder not yet replaced, or a quantity that the API server will refuse.
-            yield float(amount) if str(amount).isdecimal() else 1
+            # A placeholder that is not replaced yet counts as 1. The API server refuses a fraction.
+            yield 1 if (number := quantity(amount)) is None else float(max(math.ceil(number), 0))

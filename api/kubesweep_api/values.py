@@ -1,4 +1,4 @@
-"""Parameter values and durations, with the one spelling each has everywhere."""
+"""Parameter values and durations, as they are stored."""
 
 import math
 import re
@@ -20,7 +20,7 @@ def canonical(value: Value) -> Value:
 
 
 def as_text(value: Value) -> str:
-    """How a value is spelt on a command line."""
+    """How a value is shown in messages and exports. spelling.py has the form that a trainer gets."""
     return str(value).lower() if isinstance(value, bool) else str(canonical(value))
 
 
@@ -29,9 +29,18 @@ def identity(value: Value) -> tuple[bool, Value]:
     return isinstance(value, bool), value
 
 
+def same_value(first: Value, second: Value) -> bool:
+    return identity(first) == identity(second)
+
+
 def _scalar(value: object) -> Value:
+    if value is None:
+        raise ValueError("got null; to leave a flag out, list a word such as none, and add omitValue: none")
+    if isinstance(value, list | tuple):
+        remedy = 'write its items as one string, as in "64 64", and add passAs: list'
+        raise ValueError(f"got {value!r:.80}; {remedy} (or quote the list to pass it as text)")
     if not isinstance(value, Value):
-        raise ValueError(f"got {value!r:.80}; write a string, a number or a boolean (quote a list to pass it as text)")
+        raise ValueError(f"got {value!r:.80}; write a string, a number or a boolean")
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError(f"got {value}; write a finite number, or quote it to pass it as text")
     if isinstance(value, int) and abs(value) >= 2**63:

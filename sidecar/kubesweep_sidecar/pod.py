@@ -77,6 +77,18 @@ def launcher_words(assignment: Assignment) -> Iterator[str]:
     yield from (f"drop={index}" for index in assignment.dropped_arguments)
     for placeholder, value in assignment.substitutions.items():
         yield from (f"replace={placeholder}", f"with={value}")
+    yield from (f"insert={index}={argument}" for index, argument in assignment.inserted_arguments)
+    yield from _file_words(assignment)
+
+
+def write_files_command(assignment: Assignment) -> list[str]:
+    """Writes the assignment's files into SHARED_DIR, for a node whose trainer runs without the launcher."""
+    return [INSTALL_COMMAND[0], "write", f"folder={SHARED_DIR}", *_file_words(assignment)]
+
+
+def _file_words(assignment: Assignment) -> Iterator[str]:
+    for name, text in assignment.files.items():
+        yield from (f"file={name}", f"text={text}")
 
 
 def parse_termination_message(text: str | None) -> Report | None:

@@ -69,6 +69,8 @@ class Assignment:
     attempt: int
     reading: Reading
     folders: Folders
+    # Texts by name, to write into `folders.trial` before the trainer starts.
+    files: dict[str, str] = field(default_factory=dict)
     timeout_seconds: float | None = None
     # Between SIGTERM and SIGKILL.
     grace_seconds: float = 10
@@ -76,11 +78,13 @@ class Assignment:
     last_step: float | None = None
     # Added to the trainer's argv if its folder holds a checkpoint, with that one's path for LAST_CHECKPOINT.
     resume_arguments: tuple[str, ...] = ()
-    # The next three are for a reused pod, whose own argv and environment still hold the placeholders.
+    # The rest is for a reused pod, whose own argv and environment still hold the placeholders.
     environment: dict[str, str] = field(default_factory=dict)
     # From a placeholder's whole text, such as "${params.lr}", to its value.
     substitutions: dict[str, str] = field(default_factory=dict)
     dropped_arguments: tuple[int, ...] = ()
+    # Each goes before the argument with that index.
+    inserted_arguments: tuple[tuple[int, str], ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -68,6 +68,9 @@ void write_initial_listing(const char *stem, const char *folder);
 bool answer_request(const char *stem, const char *request, const char *folder);
 void thaw_if_abandoned(void);
 
+/* files.c */
+bool write_files(Words assignment, int errors);
+
 /* output.c. The trainer writes to `out` and `err`. */
 typedef struct {
     int out, err;

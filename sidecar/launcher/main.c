@@ -13,6 +13,7 @@
 static const char USAGE[] = "usage: kubesweep-launcher install PATH\n"
                             "       kubesweep-launcher run SHARED KEY=VALUE... -- COMMAND...\n"
                             "       kubesweep-launcher serve SHARED -- COMMAND...\n"
+                            "       kubesweep-launcher write folder=PATH [file=NAME text=TEXT]...\n"
                             "       kubesweep-launcher discard PATH...\n";
 
 /* The sidecar asks for the next attempt only once it has read all of the one before. */
@@ -53,6 +54,8 @@ int main(int count, char **words) {
         if (!install(words[2])) die(words[2]);
         return EXIT_SUCCESS;
     }
+    if (strcmp(mode, "write") == 0 && value_of(words + 2, "folder"))
+        return write_files(words + 2, STDERR_FILENO) ? EXIT_SUCCESS : EXIT_NOT_PREPARED;
     if (strcmp(mode, "discard") == 0) {
         for (int index = 2; index < count; index++) remove_tree(words[index]);
         return EXIT_SUCCESS;

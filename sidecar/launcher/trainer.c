@@ -58,6 +58,7 @@ static pid_t start(Words assignment, Words argv, Pipes pipes) {
     free(checkpoint);
     pid_t pid = fork();
     if (pid < 0) die("cannot start a process");
+    if (pid == 0 && !write_files(assignment, pipes.err)) _exit(EXIT_NOT_PREPARED);
     if (pid == 0) become_trainer(arguments, environment, pipes);
     free_words(arguments);
     free_words(environment);

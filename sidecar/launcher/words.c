@@ -88,8 +88,12 @@ static bool is_dropped(Words assignment, long index) {
 char **arguments_for(Words assignment, Words argv) {
     char **arguments = NULL;
     size_t count = 0;
-    for (long index = 0; argv[index]; index++)
+    for (long index = 0; argv[index]; index++) {
+        Words rest = assignment;
+        for (const char *inserted; (inserted = next_value(&rest, "insert"));)
+            if (atol(inserted) == index) arguments = append(arguments, &count, format("%s", strchr(inserted, '=') + 1));
         if (!is_dropped(assignment, index)) arguments = append(arguments, &count, substitute(assignment, argv[index]));
+    }
     return append(arguments, &count, NULL);
 }
 

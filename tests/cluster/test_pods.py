@@ -122,3 +122,32 @@ def test_an_idle_worker_gives_its_gpu_back(ns):
     ns.until(lambda: len(ns.pods()) == 2 and len(ns.live_pods()) == 1)
     ns.release(*ns.running())
     assert len(ns.succeeded()) == 2
+
+
+CONFIG = {"conf/a.yaml": "text: ${params.text}\nlr: ${params.lr}\n", "large.txt": "é$" * 21_000}
+TEXT = "a: 'b' $(HOME) $$"
+
+
+@pytest.mark.parametrize("options", [{}, {"reusePods": True}, {"nodes": 2}], ids=["a pod", "a reused pod", "two nodes"])
+def test_files_variables_and_lists_reach_every_trainer(ns, options):
+    space = [
+        choices("text", TEXT),
+        {"name": "lr", "type": "float", "min": 0, "max": 1e-5, "step": 1e-5},
+        choices("amp", "", "--amp"),
+        choices("sizes", "1 2") | {"passAs": "list"},
+    ]
+    script = 'cd ${trial.dir}; cat conf/a.yaml; wc -c < large.txt; printf "[%s]" "$@"; echo; echo loss=1; '
+    script += "[ ${WORLD_SIZE:-1} = 1 ] || sleep 3"
+    container = {"args": ["sh", "$(KUBESWEEP_SEED)", "${params.amp}", "${params.sizes}"]}
+    container["securityContext"] = {"runAsUser": 4321}
+    written = manifest(script, container=container, parameters=space, trial=options | {"files": CONFIG})
+    written["spec"]["constraints"] = ["(lr == 0) == (amp == '')"]
+    trials = ns.complete(written)
+
+    for trial, (lr, amp) in zip(trials, [("0.0", ""), ("0.00001", "[--amp]")], strict=True):
+        expected = f'text: "{TEXT}"\nlr: {lr}\n63000\n[{trial.spec.seed}]{amp}[1][2]\nloss=1\n'
+        assert ns.kubesweep("logs", "tune", trial.name).stdout == expected
+        if "nodes" in options:
+            assert ns.kubectl("logs", f"{trial.status.attempts[0].worker}-1").stdout == expected
+    refusal = ns.edit(trial={"files": {"conf/a.yaml": "lr: 1"}}, check=False)
+    assert "trial.files cannot change now" in refusal.stderr

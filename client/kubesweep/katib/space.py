@@ -9,6 +9,7 @@ from kubesweep.katib import models
 from kubesweep.katib.draft import Draft, obstacle
 from kubesweep.manifest.scalars import resolve
 from kubesweep_api.base import Json
+from kubesweep_api.spelling import as_argument
 from kubesweep_api.values import Value, as_text, canonical
 
 _HYPEROPT = ("random", "tpe")
@@ -47,7 +48,7 @@ def listed_value(text: str) -> Value:
     """A number if that is spelt as the trial got it from Katib; otherwise the text."""
     value = resolve(text)
     is_number = isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
-    return value if value is not None and is_number and as_text(value) == text else text
+    return value if value is not None and is_number and as_argument(value) == text else text
 
 
 def _free_name(wanted: str, taken: set[str]) -> str:

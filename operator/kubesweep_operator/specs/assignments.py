@@ -8,7 +8,7 @@ from kubesweep_api.trial import Attempt, Trial
 from kubesweep_api.values import seconds
 from kubesweep_operator.interface import Layout
 from kubesweep_operator.specs.checkpoint_folders import is_renamed_folder, own_folder, snapshot_of, sources_of
-from kubesweep_operator.specs.render import dropped_arguments, environment, placeholder_values
+from kubesweep_operator.specs.render import argument_changes, environment, placeholder_values, render_files
 from kubesweep_sidecar.protocol import Assignment, Folders, Reading
 
 # Shorter than a pod's usual 30 s: a trainer that ignores SIGTERM holds its GPU for this long after each early stop.
@@ -49,6 +49,7 @@ def assignment_for(spec: ExperimentSpec, trial: Trial, attempt: Attempt, layout:
             counted_steps=attempt.from_step,
         ),
         folders=folders,
+        files=render_files(spec, trial, folders),
         timeout_seconds=seconds(spec.trial.timeout) if spec.trial.timeout else None,
         grace_seconds=grace_of(spec),
         last_step=attempt.last_step,
@@ -58,11 +59,13 @@ def assignment_for(spec: ExperimentSpec, trial: Trial, attempt: Attempt, layout:
     )
     if not (spec.trial.reuse_pods and layout.reuses_workers):
         return assignment
+    changes = argument_changes(spec, trial, spec.trainer)
     return replace(
         assignment,
-        environment=environment(trial, values),
+        environment=environment(spec.trainer, values),
         substitutions={f"${{{name}}}": text for name, text in values.items()},
-        dropped_arguments=dropped_arguments(spec.trainer, values),
+        dropped_arguments=tuple(changes),
+        inserted_arguments=tuple((index, text) for index, texts in changes.items() for text in texts),
     )
 
 

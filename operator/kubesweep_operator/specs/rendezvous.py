@@ -1,17 +1,26 @@
-"""How the nodes of a multi-node trial find each other."""
+"""The variables with which the processes and nodes of a trial find each other."""
 
 from kubesweep_api.base import Json
 from kubesweep_api.template import gpus_of
 from kubesweep_operator.specs.render import add_environment
 
+_PORT_VARIABLES = ("MASTER_PORT", "PET_MASTER_PORT")
+
 
 def join_group(trainer: Json, *, rank: int, nodes: int, address: str, port: int) -> None:
     """torchrun reads its options from the PET_ variables; a script that runs without it reads the others."""
-    group = {"MASTER_ADDR": address, "MASTER_PORT": str(port), "NODE_RANK": str(rank)}
+    group = {"MASTER_ADDR": address, "NODE_RANK": str(rank)}
     processes = max(int(gpus_of({"containers": [trainer]})), 1)
+    set_port(trainer, port)
     add_environment(
         trainer,
         group
         | {f"PET_{name}": value for name, value in group.items()}
         | {"PET_NNODES": str(nodes), "PET_NPROC_PER_NODE": str(processes), "WORLD_SIZE": str(nodes), "RANK": str(rank)},
     )
+
+
+def set_port(trainer: Json, port: int) -> None:
+    """If the template sets one of the two variables to a number, the other gets the same."""
+    own = (variable.get("value", "") for variable in trainer.get("env", ()) if variable["name"] in _PORT_VARIABLES)
+    add_environment(trainer, dict.fromkeys(_PORT_VARIABLES, next(filter(str.isdecimal, own), str(port))))

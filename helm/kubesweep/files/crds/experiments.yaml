@@ -165,6 +165,17 @@ spec:
                     inactiveValue:
                       x-kubernetes-preserve-unknown-fields: true
                       description: What ${params.NAME} becomes while the parameter is inactive. Unset, its flag is left out.
+                    omitValue:
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: One of the parameter's values that means "leave the flag out", so that the script uses
+                        its default.
+                    passAs:
+                      enum:
+                      - float
+                      - list
+                      type: string
+                      description: float writes listed whole numbers with a point. list passes a value such as "64 64", or
+                        a shape, item by item.
                     shape:
                       maximum: 256
                       minimum: 1
@@ -450,6 +461,14 @@ spec:
                     maximum: 128
                     minimum: 1
                     type: integer
+                  files:
+                    additionalProperties:
+                      maxLength: 65536
+                      type: string
+                    maxProperties: 16
+                    type: object
+                    description: Text files by name, with placeholders. They are written into ${trial.dir} before the trainer
+                      starts.
                 type: object
                 description: How each trial runs.
               suspend:
@@ -743,6 +762,11 @@ spec:
           message: 'trial.nodes cannot change now: results would not be comparable; start a new Experiment and name this one
             in warmStart.experiments'
           fieldPath: .spec.trial.nodes
+        - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || [self.spec.?trial.?files]
+            == [oldSelf.spec.?trial.?files]
+          message: 'trial.files cannot change now: results would not be comparable; start a new Experiment and name this one
+            in warmStart.experiments'
+          fieldPath: .spec.trial.files
         - rule: oldSelf.?status.?trials.?total.orValue(0) == 0 || self.spec.parameters.map(item, item.?name) == oldSelf.spec.parameters.map(item,
             item.?name)
           message: 'the name of an item in parameters cannot change now: results would not be comparable; start a new Experiment

@@ -3,8 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
-from copy import deepcopy
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from kubesweep_api.base import Json
 from kubesweep_api.experiment import Experiment
@@ -16,7 +15,13 @@ from kubesweep_operator.clock import utc_now
 from kubesweep_operator.interface import Layout
 from kubesweep_operator.policy import transitions
 from kubesweep_operator.specs.assignments import assignment_for
-from kubesweep_operator.specs.render import add_environment, escape, render_template, revision_of, standalone_template
+from kubesweep_operator.specs.render import (
+    escape,
+    render_template,
+    reusable_template,
+    revision_of,
+    standalone_template,
+)
 from kubesweep_operator.specs.rendezvous import join_group
 from kubesweep_sidecar import pod as sidecar
 from kubesweep_sidecar.protocol import Assignment
@@ -117,11 +122,8 @@ def cleaning_pod(experiment: Experiment, trial: Trial, folders: Sequence[str], s
 
 def _build_pod(plan: Blueprint, rank: int) -> Json:
     spec = plan.experiment.spec
-    if spec.trial.reuse_pods:
-        template = deepcopy(spec.template)
-        add_environment(template["spec"]["containers"][spec.trainer_index], {})
-    else:
-        template = render_template(spec, plan.trial, plan.assignment.folders)
+    render = reusable_template if spec.trial.reuse_pods else render_template
+    template = render(spec, plan.trial, plan.assignment.folders)
     pod = template["spec"]
     trainer = pod["containers"][spec.trainer_index]
     metadata = _metadata(plan, template.get("metadata", {}), rank)
@@ -133,6 +135,9 @@ def _build_pod(plan: Blueprint, rank: int) -> Json:
         _add_sidecar(plan, pod, trainer)
     elif trainer.get("command"):
         _mount(pod, trainer, {"name": SIDECAR, "emptyDir": {}}, plan.assignment.folders.trial)
+        if plan.assignment.files:
+            command = [escape(word) for word in sidecar.write_files_command(plan.assignment)]
+            pod.setdefault("initContainers", []).append(_our_container(f"{SIDECAR}-files", command, pod, plan.settings))
     _set_deadline(plan, metadata, pod, has_sidecar=bool(trainer.get("command")))
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod}
 
@@ -221,7 +226,8 @@ def _add_sidecar(plan: Blueprint, pod: Json, trainer: Json) -> None:
 
     settings = sidecar.Settings(
         operator_url=plan.settings.operator_url,
-        assignment=assignment,
+        # The launcher has the files in its own arguments.
+        assignment=assignment and replace(assignment, files={}),
         reuse=reuse,
         # The kubelet shares 12 KiB between the termination messages of all containers.
         message_limit=min(4096, 12 * 1024 // (len(pod["containers"]) + len(pod.get("initContainers", ())))),

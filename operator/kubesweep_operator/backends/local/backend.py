@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-import socket
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -14,13 +13,14 @@ from kubesweep_api.trial import Trial
 from kubesweep_operator.backends.local.command import Command, command_of
 from kubesweep_operator.backends.local.folder import Store, is_run_folder, log_path, read_folder, stop_requests
 from kubesweep_operator.backends.local.gpus import GpuPool
+from kubesweep_operator.backends.local.ports import PortPool
 from kubesweep_operator.backends.local.reaper import Reaper
 from kubesweep_operator.backends.local.worker import LocalWorker
 from kubesweep_operator.clock import utc_now
 from kubesweep_operator.interface import Conflict, EarlierSweep, Ending, Layout, Worker
 from kubesweep_operator.reconciler import Reconciler
 from kubesweep_operator.specs.render import add_environment, render_template
-from kubesweep_operator.specs.rendezvous import join_group
+from kubesweep_operator.specs.rendezvous import join_group, set_port
 from kubesweep_sidecar.protocol import Assignment, Order, Report
 
 
@@ -45,6 +45,7 @@ class LocalBackend:
         )
         self._store = store
         self._gpus = gpus
+        self._ports = PortPool()
         self._reaper = reaper
         self._tasks = tasks
         self._on_trial = on_trial
@@ -129,31 +130,29 @@ class LocalBackend:
         """The observer of a local run sees every change, so there is no call for events."""
 
     async def _work(
-        self, worker: LocalWorker, view: Worker, gpus: int, commands: Callable[[list[str]], list[Command]]
+        self, worker: LocalWorker, view: Worker, gpus: int, commands: Callable[[list[str], int], list[Command]]
     ) -> None:
         async with self._gpus.share(gpus) as devices:
             view = replace(view, version=1, held_since=utc_now(), trainer_started_at=utc_now(), waiting_for=None)
             self.reconciler.observe_worker(view)
-            record = await worker.run(commands(devices))
+            with self._ports.reserve() as port:
+                record = await worker.run(commands(devices, port))
         ending = Ending(at=datetime.fromtimestamp(record.at, UTC), exit_code=record.code)
         self.reconciler.observe_worker(replace(view, version=2, ending=ending), deleted=True)
 
 
-def _commands(experiment: Experiment, trial: Trial, assignment: Assignment, devices: list[str]) -> list[Command]:
+def _commands(
+    experiment: Experiment, trial: Trial, assignment: Assignment, devices: list[str], port: int
+) -> list[Command]:
     spec = experiment.spec
     nodes, commands = spec.trial.nodes, []
-    port = _free_port() if nodes > 1 else 0
     for rank in range(nodes):
         trainer = render_template(spec, trial, assignment.folders)["spec"]["containers"][spec.trainer_index]
         if nodes > 1:
             join_group(trainer, rank=rank, nodes=nodes, address="127.0.0.1", port=port)
+        else:
+            set_port(trainer, port)
         if devices:
             add_environment(trainer, {"CUDA_VISIBLE_DEVICES": ",".join(devices[rank::nodes] or devices)})
         commands.append(command_of(trainer))
     return commands
-
-
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])

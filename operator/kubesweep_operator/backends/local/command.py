@@ -4,10 +4,12 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from kubesweep_api.base import Json
 from kubesweep_api.experiment import ExperimentSpec
 from kubesweep_api.template import argv_of
+from kubesweep_sidecar.protocol import Assignment
 
 _REFERENCE = re.compile(r"\$(?:\$|\(([^)]*)\))")
 
@@ -44,3 +46,11 @@ def differences_from_a_pod(spec: ExperimentSpec) -> Iterator[str]:
     missing = [v["name"] for v in trainer.get("env", ()) if "valueFrom" in v and v["name"] not in os.environ]
     if missing or trainer.get("envFrom"):
         yield f"The cluster's values are not at hand for {', '.join(missing) or 'envFrom'}; export them in your shell."
+
+
+def write_files(assignment: Assignment) -> None:
+    """Writes trial.files, as launcher/files.c does in a pod."""
+    for name, text in assignment.files.items():
+        path = Path(assignment.folders.trial, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())

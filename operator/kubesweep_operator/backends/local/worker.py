@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from kubesweep_operator.backends.local.command import Command
+from kubesweep_operator.backends.local.command import Command, write_files
 from kubesweep_operator.backends.local.process import Process
 from kubesweep_operator.backends.local.reaper import Reaper
 from kubesweep_operator.backends.local.trainer import LocalTrainer, initial_listing
@@ -48,6 +48,7 @@ class LocalWorker:
         assignment, folders = self._assignment, self._assignment.folders
         try:
             await asyncio.to_thread(prepare_folders, assignment) if folders.checkpoint else prepare_folders(assignment)
+            write_files(assignment)
         except OSError as error:
             reporter = Reporter(assignment, started_at=time.time())
             record = _folder_failure(reporter, error)
