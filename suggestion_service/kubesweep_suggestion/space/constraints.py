@@ -1,16 +1,14 @@
 """Constraints: expressions over the parameters, whose cost is bounded by their length."""
 
 import ast
-import math
-import operator
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from simpleeval import DEFAULT_OPERATORS, EvalWithCompoundTypes, InvalidExpression
+from simpleeval import EvalWithCompoundTypes, InvalidExpression
 
 from kubesweep_api.base import Mistake, suggest
 from kubesweep_api.parameters import Parameter
 from kubesweep_api.values import Parameters
+from kubesweep_suggestion.space.arithmetic import FUNCTIONS, OPERATORS, exact
 
 MAX_CONSTRAINTS = 32
 MAX_LENGTH = 1024
@@ -23,31 +21,6 @@ _SYNTAX = (
     *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow),
     *(ast.And, ast.Or, ast.Not, ast.USub, ast.UAdd, ast.cmpop),
 )
-
-
-def _on_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
-    """On text and lists, `*` and `%` could fill the memory."""
-
-    def checked(*arguments: object) -> Any:
-        if not all(isinstance(argument, int | float) for argument in arguments):
-            raise TypeError("arithmetic needs numbers")
-        return function(*arguments)
-
-    return checked
-
-
-_OPERATORS = DEFAULT_OPERATORS | {
-    ast.Add: _on_numbers(operator.add),
-    ast.Mult: _on_numbers(operator.mul),
-    ast.Mod: _on_numbers(operator.mod),
-    ast.Pow: math.pow,  # Overflows at once where an integer power would run for hours.
-}
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{function.__name__: function for function in (abs, min, max, sum, len, int)},
-    **{function.__name__: function for function in (math.floor, math.ceil, math.sqrt, math.exp)},
-    **{function.__name__: function for function in (math.log, math.log2, math.log10)},
-    "round": lambda number: round(number),  # With a second argument, it would compute a power of ten of any size.
-}
 
 
 class _Inactive(Exception):
@@ -78,7 +51,10 @@ class Constraint:
         self._used = self._names_in_tree(known)
         self.names = [element for name in sorted(self._used) for element in self._shaped.get(name, [name])]
         """The keys of a configuration that it reads."""
-        self._evaluator = EvalWithCompoundTypes(operators=_OPERATORS, functions=dict(_FUNCTIONS), names=self._look_up)
+        for node in ast.walk(self._tree):
+            if isinstance(node, ast.Constant):
+                node.value = exact(node.value)
+        self._evaluator = EvalWithCompoundTypes(operators=OPERATORS, functions=dict(FUNCTIONS), names=self._look_up)
         self._configuration: Parameters = {}
 
     def mistake(self, problem: str) -> Mistake:
@@ -102,8 +78,8 @@ class Constraint:
             return _LITERALS[node.id]
         try:
             if node.id in self._shaped:
-                return [self._configuration[name] for name in self._shaped[node.id]]
-            return self._configuration[node.id]
+                return [exact(self._configuration[name]) for name in self._shaped[node.id]]
+            return exact(self._configuration[node.id])
         except KeyError:
             raise _Inactive from None
 
@@ -129,8 +105,8 @@ class Constraint:
     def _names_in_tree(self, known: list[str]) -> set[str]:
         called = [node.func for node in ast.walk(self._tree) if isinstance(node, ast.Call)]
         for function in map(ast.unparse, called):
-            if function not in _FUNCTIONS:
-                raise self.mistake(f"calls {function!r}, which is no function; {suggest(function, _FUNCTIONS)}")
+            if function not in FUNCTIONS:
+                raise self.mistake(f"calls {function!r}, which is no function; {suggest(function, FUNCTIONS)}")
         names = [node.id for node in ast.walk(self._tree) if isinstance(node, ast.Name) and node not in called]
         for name in names:
             if name not in known and name not in _LITERALS:
