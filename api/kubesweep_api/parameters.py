@@ -56,6 +56,15 @@ class Parameter(Authored):
         """The keys that this parameter has in a trial's parameters."""
         return [self.name] if self.shape is None else [f"{self.name}[{index}]" for index in range(self.shape)]
 
+    @property
+    def allowed_values(self) -> str:
+        """For a message: "from 1 to 5", or "one of 'adam', 'sgd'"."""
+        if self.min is None or self.max is None:
+            listed = (repr(value) if isinstance(value, str) else as_text(value) for value in self.values or ())
+            return f"one of {', '.join(listed):.200}"
+        steps = f" in steps of {as_text(self.step or 1)}" if self.step or self.type == "int" else ""
+        return f"from {as_text(self.min)} to {as_text(self.max)}{steps}"
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.type in ("float", "int"):

@@ -15,14 +15,12 @@ from kubesweep_suggestion.space.space import Space
 
 
 class Proposer:
-    def __init__(self, context: Context, algorithm: Algorithm[Any]) -> None:
+    def __init__(self, context: Context, algorithm: Algorithm[Any], points: Sequence[Parameters]) -> None:
         self._space, self._algorithm = context.space, algorithm
         size = self._space.size()
         self._untried = Untried(self._space, context.history.tried) if size is not None and size <= MAX_GRID else None
-        self.points = list(context.spec.points)
+        self.points = list(points)
         """The warm start's points that no trial matches yet."""
-        for index, point in enumerate(self.points):
-            _check_point(self._space, index, point)
 
     def notice(self, run: Run) -> None:
         self._algorithm.notice(run)
@@ -60,13 +58,27 @@ def _matches(configuration: Parameters, point: Parameters) -> bool:
     return all(name in configuration and identity(configuration[name]) == identity(v) for name, v in point.items())
 
 
+def usable_points(space: Space, points: Sequence[Parameters]) -> tuple[list[Parameters], list[Mistake]]:
+    """The warm-start points that lie in the space, and what is wrong with each of the others."""
+    usable, mistakes = [], []
+    for index, point in enumerate(points):
+        try:
+            _check_point(space, index, point)
+        except Mistake as mistake:
+            mistakes.append(mistake)
+        else:
+            usable.append(point)
+    return usable, mistakes
+
+
 def _check_point(space: Space, index: int, point: Parameters) -> None:
     path = ("warmStart", "points", index)
     for name, value in point.items():
         if name not in space.columns:
             raise Mistake((*path, name), f"there is no parameter {name!r}; {suggest(name, space.columns)}")
-        if not space.axes[space.columns[name]].takes(value):
-            raise Mistake((*path, name), f"{name} is never {value!r}; use a value that it can take, or widen it")
+        if not (axis := space.axes[space.columns[name]]).takes(value):
+            problem = f"{name} must be {axis.parameter.allowed_values}, got {value!r:.80}"
+            raise Mistake((*path, name), f"{problem}; change the point or the parameter")
     completions = permitted(space, np.random.default_rng(0), point, effort=0.1)
     if not any(_matches(completion, point) for completion in completions):
         raise Mistake(path, f"{point!r:.200} breaks a constraint or sets an inactive parameter; change or remove it")

@@ -9,7 +9,8 @@ from kubesweep_suggestion.algorithms import ALGORITHMS
 from kubesweep_suggestion.algorithms.base import Context
 from kubesweep_suggestion.evidence import Evidence
 from kubesweep_suggestion.history import History
-from kubesweep_suggestion.proposer import Proposer
+from kubesweep_suggestion.proposer import Proposer, usable_points
+from kubesweep_suggestion.review import review
 from kubesweep_suggestion.schedulers import SCHEDULERS
 from kubesweep_suggestion.schedulers.base import Bracket
 from kubesweep_suggestion.schedulers.runner_up import finish_runner_up
@@ -43,13 +44,17 @@ class Search:
     Raises Mistake for a spec that can never work. Not for use by two threads at once.
     """
 
-    def __init__(self, spec: SearchSpec) -> None:
+    def __init__(self, spec: SearchSpec, *, begun: bool = False) -> None:
+        """Once a sweep has `begun`, a warm-start point that an edit has put outside the space is only a warning."""
         if spec.algorithm.name not in ALGORITHMS:
             remedy = f"ask an administrator to register it, or use one of: {', '.join(ALGORITHMS)}"
             raise Mistake(("algorithm", "name"), f"no service is registered for {spec.algorithm.name!r}; {remedy}")
         self.spec = spec
         self._space = Space(spec.parameters, spec.constraints)
         check_feasible(self._space)
+        self._points, self._unusable_points = usable_points(self._space, spec.points)
+        if self._unusable_points and not begun:
+            raise self._unusable_points[0]
         self._forget()
 
     def __len__(self) -> int:
@@ -103,7 +108,7 @@ class Search:
         self.footprint = _BYTES_FOR_MODELS + len(spec.priors) * (_BYTES_A_TRIAL + _BYTES_A_VALUE * len(self._space))
         """Roughly the bytes of memory that this search holds."""
         self._context = Context(spec=spec, space=self._space, history=history, evidence=evidence)
-        self._proposer = Proposer(self._context, ALGORITHMS[spec.algorithm.name](self._context))
+        self._proposer = Proposer(self._context, ALGORITHMS[spec.algorithm.name](self._context), self._points)
         self._scheduler = scheduler(self._context)
 
     def _is_same(self, old: TrialRecord, new: TrialRecord) -> bool:
@@ -117,9 +122,12 @@ class Search:
                 f"{total - used} of {total} warm-start results lie outside this space and were left out; "
                 f"{used} inform the search. Widen the ranges to use them all."
             )
+        if self._unusable_points:
+            warnings["WarmStartPointSkipped"] = (
+                f"skipped {len(self._unusable_points)} of {len(self.spec.points)} warm-start points, which lie outside "
+                f"this space: {self._unusable_points[0]}"
+            )
         if question.review:
-            from kubesweep_suggestion.review import review  # Needs scipy, as the models do.
-
             warnings |= review(self.spec, [self._records[number] for number in sorted(self._records)])
         return warnings
 

@@ -5,11 +5,12 @@ import logging
 import secrets
 import threading
 import time
-from collections import OrderedDict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 
 from aiohttp import web
+from cachetools import TTLCache
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from pydantic import ValidationError
 
@@ -29,35 +30,31 @@ log = logging.getLogger(__name__)
 class SearchCache:
     """Searches between two requests. Taking one removes it, so no two requests ever share one."""
 
-    def __init__(self, max_bytes: int = MAX_CACHE_BYTES) -> None:
-        self._max_bytes = max_bytes
-        self._entries: OrderedDict[str, tuple[Search, float]] = OrderedDict()
+    def __init__(self, max_bytes: int = MAX_CACHE_BYTES, clock: Callable[[], float] = time.monotonic) -> None:
+        # TTLCache refuses an entry that is larger than the cache. Such a search is kept, and displaces all others.
+        self._searches: TTLCache[str, Search] = TTLCache(
+            max_bytes, IDLE_SECONDS, clock, getsizeof=lambda search: min(search.footprint, max_bytes)
+        )
         self._lock = threading.Lock()
-        self.bytes = 0
 
     def __len__(self) -> int:
-        return len(self._entries)
+        with self._lock:
+            return len(self._searches)
+
+    @property
+    def bytes(self) -> float:
+        with self._lock:
+            return self._searches.currsize
 
     def take(self, cursor: str) -> Search | None:
         with self._lock:
-            return self._remove(cursor) if cursor in self._entries else None
+            return self._searches.pop(cursor, None)
 
-    def keep(self, search: Search, now: float) -> str:
+    def keep(self, search: Search) -> str:
         cursor = secrets.token_urlsafe(24)
         with self._lock:
-            self.bytes += search.footprint
-            while self._entries:
-                oldest, (_, since) = next(iter(self._entries.items()))
-                if self.bytes <= self._max_bytes and now - since < IDLE_SECONDS:
-                    break
-                self._remove(oldest)
-            self._entries[cursor] = search, now
+            self._searches[cursor] = search
         return cursor
-
-    def _remove(self, cursor: str) -> Search:
-        search, _ = self._entries.pop(cursor)
-        self.bytes -= search.footprint
-        return search
 
 
 class Service:
@@ -109,7 +106,11 @@ class Service:
                 text=f"trial numbers must be from 1 to below nextNumber, at most {MAX_TRIAL_NUMBER}"
             )
         try:
-            search = Search(request.search) if request.search else self._cache.take(request.cursor or "")
+            search = (
+                Search(request.search, begun=following > 1)
+                if request.search
+                else self._cache.take(request.cursor or "")
+            )
         except Mistake as mistake:
             log.info("Refused a search", extra={"mistake": str(mistake)})
             return _json(Refusal(path=mistake.path, message=mistake.message), HTTPStatus.UNPROCESSABLE_ENTITY)
@@ -118,7 +119,7 @@ class Service:
         search.observe(request.trials)
         answer = search.decide(request.question)
         self._seconds.labels(search.spec.algorithm.name).observe(time.monotonic() - began)
-        return _json(SuggestResponse(answer=answer, cursor=self._cache.keep(search, time.monotonic())), HTTPStatus.OK)
+        return _json(SuggestResponse(answer=answer, cursor=self._cache.keep(search)), HTTPStatus.OK)
 
 
 def _json(model: Model, status: int) -> web.Response:

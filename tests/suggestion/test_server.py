@@ -122,8 +122,10 @@ EVICTIONS = {
 
 @pytest.mark.parametrize(("sizes", "gap", "kept"), EVICTIONS.values(), ids=EVICTIONS)
 def test_the_cache_drops_its_oldest_searches(sizes, gap, kept):
-    cache = SearchCache(max_bytes=3 * 2**20)
-    cursors = [cache.keep(holding(size), now=index * gap) for index, size in enumerate(sizes)]
+    cursors = []
+    cache = SearchCache(max_bytes=3 * 2**20, clock=lambda: min(len(cursors), len(sizes) - 1) * gap)
+    for size in sizes:
+        cursors.append(cache.keep(holding(size)))
     assert [cache.take(cursor) is not None for cursor in cursors] == kept
     assert cache.bytes == 0
 

@@ -161,8 +161,12 @@ MISTAKES = {
     "a misspelt setting": (spec_of(algorithm="tpe", settings={"gama": 0.2}), "algorithm.settings.gama", "'gamma'"),
     "a setting out of range": (spec_of(algorithm="cmaes", settings={"sigma": 5}), "algorithm.settings.sigma", "got 5"),
     "a setting for random": (spec_of(settings={"seed": 1}), "algorithm.settings.seed", "no settings"),
-    "a point outside": (spec_of(points=[{"x": 2}]), "warmStart.points[0].x", "never 2"),
-    "a point between steps": (spec_of(whole("x", 1, 9, step=4), points=[{"x": 2}]), "warmStart.points[0].x", "never"),
+    "a point outside": (spec_of(points=[{"x": 2}]), "warmStart.points[0].x", "from 0 to 1, got 2"),
+    "a point between steps": (
+        spec_of(whole("x", 1, 9, step=4), points=[{"x": 2}]),
+        "warmStart.points[0].x",
+        "in steps of 4",
+    ),
     "a misspelt point": (spec_of(points=[{"xx": 1}]), "warmStart.points[0].xx", "did you mean 'x'"),
     "a forbidden point": (spec_of(points=[{"x": 1}], constraints=["x < 1"]), "warmStart.points[0]", "constraint"),
 }

@@ -37,7 +37,7 @@ def run(
     experiment, spec = as_run_here(manifest.experiment), manifest.experiment.spec
     folder, progress = folder_for(experiment, folder), Progress(experiment, console)
     with manifest.placing_mistakes("spec"):
-        cost = "; ".join(worst_case(spec, outline(spec.search())))
+        cost = "; ".join(worst_case(spec, outline(spec.search().replace(points=()))))
     console.print(styled(f"{experiment.name}: {aim_of(spec)}; {cost}", "bold"))
     for doubt in manifest.doubts:
         progress.notice(f"Warning: {doubt}")

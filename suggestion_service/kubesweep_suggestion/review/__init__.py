@@ -1,10 +1,15 @@
 """Reasons to doubt a sweep's result. Each warning reads "headline: evidence; remedy", and is keyed by its kind."""
 
+import logging
 from collections.abc import Sequence
+
+import numpy as np
 
 from kubesweep_api.parameters import Parameter
 from kubesweep_api.suggestion import SearchSpec, TrialRecord
 from kubesweep_suggestion.review.counts import named_like_counts, rounding_warning
+
+log = logging.getLogger(__name__)
 
 
 def review_space(parameters: Sequence[Parameter]) -> dict[str, str]:
@@ -16,4 +21,12 @@ def review(spec: SearchSpec, trials: Sequence[TrialRecord]) -> dict[str, str]:
     # Imported here, because `plan` uses the rest of this package and has no time to load scipy.
     from kubesweep_suggestion.review.checks import check_results
 
-    return review_space(spec.parameters) | check_results(spec, trials)
+    try:
+        with np.errstate(all="ignore"):
+            return review_space(spec.parameters) | check_results(spec, trials)
+    except Exception as error:  # A fault in a warning must not affect the sweep.
+        log.info("The review of the results failed", exc_info=True)
+        return {
+            "ReviewFailed": f"the results could not be checked for warnings: {error!r:.200}; "
+            "the search and its scores are not affected"
+        }

@@ -9,6 +9,7 @@ from kubesweep_api.suggestion import SearchSpec, TrialRecord
 from kubesweep_api.values import as_text
 from kubesweep_suggestion.review.cohorts import Cohort, cohort_at, loss_at, telling_steps
 from kubesweep_suggestion.review.counts import is_continuous, rounding_warning
+from kubesweep_suggestion.review.ties import always_tied, is_boolean
 from kubesweep_suggestion.space.axis import Axis
 from kubesweep_suggestion.space.space import Floats, Space
 
@@ -23,10 +24,6 @@ _MIN_CROWD, _CROWD_SAMPLE = 15, 300
 _TRIALS_TO_EXPLORE_AN_AXIS = 8
 _MOST_INTEGERS = 40
 _MAX_NAMED = 5
-_ALL_ALIKE = (
-    "no parameter has an effect: every trial has the same score; check that the script reads its parameters, and "
-    "prints the objective with enough digits"
-)
 
 
 def check_results(spec: SearchSpec, trials: Sequence[TrialRecord]) -> dict[str, str]:
@@ -38,13 +35,14 @@ def check_results(spec: SearchSpec, trials: Sequence[TrialRecord]) -> dict[str, 
     steps, late_step = telling_steps(spec, trials)
     by_step = {step: cohort_at(space, trials, step, sign) for step in {*steps, late_step}}
     cohorts, late = [by_step[step] for step in steps], by_step[late_step]
+    tied = always_tied(space, trials, late_step)
     if min(map(len, cohorts)) < _MIN_TRIALS:
-        return {}
+        return _no_effect(tied)
     if not (cohorts := [cohort for cohort in cohorts if cohort.varies]):
-        return {} if late.varies or len(late) < 2 else {"NoEffect": _ALL_ALIKE}
-    crowding = _crowding(space, trials)
+        return _no_effect(tied) if late.varies or len(late) < 2 else _all_alike(space)
+    found = _crowding(space, trials) | _no_effect(tied)
     if all(map(_is_noise, cohorts)):
-        return crowding | {
+        return found | {
             "WithinNoise": "differences are within the noise: the parameters explain little of how the trials differ, "
             "so the winner may only be lucky; compare the leaders on more seeds with confirm, make the metric less "
             "noisy, or widen the ranges"
@@ -53,12 +51,17 @@ def check_results(spec: SearchSpec, trials: Sequence[TrialRecord]) -> dict[str, 
     names = [space.axes[column].name for column in roundings]
     rounded = rounding_warning(names, "changes the score only from one whole number to the next")
     if not late.varies:
-        return crowding | rounded
+        return found | rounded
     # A staircase that the model takes for noise would hide a parameter that does nothing.
     as_trained = [replace(c, rows=_rounded_rows(c, roundings)) if roundings else c for c in (cohorts[0], late)]
     finished = [(loss, trial) for trial in trials if (loss := loss_at(trial, np.inf, sign)) is not None]
     _, winner = min(finished or zip(late.losses, late.trials, strict=True), key=lambda pair: pair[0])
-    return _edges(late, winner) | crowding | rounded | _idle(as_trained)
+    idle = [
+        axis
+        for column, axis in enumerate(space.axes)
+        if axis in tied or all(_is_idle(cohort, column) for cohort in as_trained)
+    ]
+    return _edges(late, winner) | found | rounded | _no_effect(idle)
 
 
 def _listed(parts: Sequence[str]) -> str:
@@ -159,14 +162,24 @@ def _rounded_rows(cohort: Cohort, roundings: Mapping[int, np.ufunc]) -> Floats:
     return rows
 
 
-def _idle(cohorts: Sequence[Cohort]) -> dict[str, str]:
-    axes = cohorts[0].space.axes
-    names = [axis.name for column, axis in enumerate(axes) if all(_is_idle(cohort, column) for cohort in cohorts)]
+def _no_effect(axes: Sequence[Axis]) -> dict[str, str]:
     message = (
-        f"a parameter has no effect: the score does not change with {_listed(names)}; check that the script "
-        "reads it, or fix it at one value and spend the trials on the rest"
+        f"a parameter has no effect: the score does not change with {_listed([axis.name for axis in axes])}; check "
+        f"that the script reads it{_boolean_hint(axes)}, or fix it at one value and spend the trials on the rest"
     )
-    return {"NoEffect": message} if names else {}
+    return {"NoEffect": message} if axes else {}
+
+
+def _all_alike(space: Space) -> dict[str, str]:
+    axes = [axis for axis in space.axes if axis.count != 1]
+    return {
+        "NoEffect": "no parameter has an effect: every trial has the same score; check that the script reads "
+        f"{_listed([axis.name for axis in axes])}{_boolean_hint(axes)}, and prints the objective with enough digits"
+    }
+
+
+def _boolean_hint(axes: Sequence[Axis]) -> str:
+    return " (argparse's type=bool reads false as true)" if any(map(is_boolean, axes)) else ""
 
 
 def _is_idle(cohort: Cohort, column: int) -> bool:

@@ -28,7 +28,7 @@ class Cohort:
 
     @property
     def varies(self) -> bool:
-        return bool(len(self) and np.ptp(self.losses))
+        return bool(len(self) and self.losses.min() < self.losses.max())
 
     @property
     def unknowns(self) -> int:
@@ -41,7 +41,9 @@ class Cohort:
 
         Without the ranks, one trial that all but diverged makes all the rest look like noise.
         """
-        excess = (self.losses - self.losses.min()) / np.ptp(self.losses)
+        # The difference of two huge losses can overflow, so they are scaled first.
+        scaled = self.losses / np.abs(self.losses).max()
+        excess = (scaled - scaled.min()) / np.ptp(scaled)
         rows, typical = np.nan_to_num(self.rows, nan=0.5), np.quantile(excess[excess > 0], 0.5)
         ranks = np.searchsorted(np.sort(self.losses), self.losses).astype(float)
         models = [regress(rows, self.space.unordered, each) for each in (excess, np.log(excess + typical), ranks)]

@@ -21,7 +21,7 @@ from kubesweep_operator.backends.downtime import without_downtime
 from kubesweep_operator.backends.local.backend import LocalBackend
 from kubesweep_operator.backends.local.command import differences_from_a_pod
 from kubesweep_operator.backends.local.failed_runs import move_failed_run
-from kubesweep_operator.backends.local.folder import FolderError, Store, full_disk_error, open_store
+from kubesweep_operator.backends.local.folder import FolderError, Store, full_disk_error, is_run_folder, open_store
 from kubesweep_operator.backends.local.gpus import GpuPool, find_gpus
 from kubesweep_operator.backends.local.reaper import Reaper
 from kubesweep_operator.backends.local.scripts import ScriptWatch, is_script_warning
@@ -49,7 +49,7 @@ async def run_locally(
     Raises `FolderError`, or `Mistake` with a path from the manifest's root, before anything has run. A full disk stops
     the sweep as `interrupt` does, and then raises `FolderError`.
     """
-    _check_runnable(experiment)
+    _check_runnable(experiment, begun=is_run_folder(folder))
     disk_is_full = asyncio.Event()
     # One thread, as in the service: the search then gives the same answers, and leaves the cores to the trials.
     with open_store(folder, disk_is_full.set) as store, closing(Reaper()) as reaper, threadpool_limits(1):
@@ -133,13 +133,13 @@ def _launch(
     running = [tasks.create_task(job) for job in jobs]
 
 
-def _check_runnable(experiment: Experiment) -> None:
+def _check_runnable(experiment: Experiment, *, begun: bool) -> None:
     spec = experiment.spec
     if not spec.trainer.get("command"):
         path = ("spec", "template", "spec", "containers", spec.trainer_index, "command")
         raise Mistake(path, "no image runs on this machine, so there is no entrypoint; write the command here")
     try:
-        Search(spec.search())
+        Search(spec.search(), begun=begun)
     except Mistake as mistake:
         raise Mistake(("spec", *mistake.path), mistake.message) from None
 

@@ -11,6 +11,6 @@ class InProcessSuggestions:
 
     async def __call__(self, algorithm: str, request: SuggestRequest) -> SuggestResponse:
         if request.search is not None:
-            self._search = Search(request.search)
+            self._search = Search(request.search, begun=request.question.next_number > 1)
         self._search.observe(request.trials)
         return SuggestResponse(answer=self._search.decide(request.question), cursor="here")
