@@ -8,6 +8,8 @@ API_VERSION = f"{GROUP}/{VERSION}"
 
 EXPERIMENT_LABEL = f"{GROUP}/experiment"
 EXPERIMENT_UID_LABEL = f"{GROUP}/experiment-uid"
+# Warnings about how a manifest's file is written, one a line. Only the command sees the file.
+YAML_WARNINGS_ANNOTATION = f"{GROUP}/yaml-warnings"
 TRIAL_LABEL = f"{GROUP}/trial"
 
 

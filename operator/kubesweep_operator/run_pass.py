@@ -12,7 +12,7 @@ from kubesweep_operator.interface import Backend
 from kubesweep_operator.policy import limits, summary, transitions
 from kubesweep_operator.policy.confirmation import missing_reruns, with_confirmation
 from kubesweep_operator.policy.limits import Spending, Verdict
-from kubesweep_operator.specs.manifest_warnings import spec_warnings
+from kubesweep_operator.specs.manifest_warnings import manifest_warnings
 from kubesweep_operator.specs.render import revision_of
 from kubesweep_operator.state.sweep import SweepState
 from kubesweep_operator.state.trials import Save
@@ -72,7 +72,7 @@ class PassRunner:
             priors, self._warnings = await load_priors(spec, self._backend, begun=bool(sweep.trials.by_number))
         except Mistake as mistake:
             self._refuse(mistake)
-        self._warnings[:0] = spec_warnings(spec)
+        self._warnings[:0] = manifest_warnings(experiment)
         self._requester.close()
         self._requester = SuggestionRequester(sweep, spec.search(tuple(priors)), self._suggest, self._wake)
         self._adopted = experiment

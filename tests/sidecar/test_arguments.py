@@ -34,9 +34,7 @@ def train(request, tmp_path, launcher):
         spec = experiment(container=container, parameters=[choices("on", True, False), *space], trial=options).spec
         trial = begun(pending(1, {"on": False} | values), spec)
         trial = trial.replace(spec=trial.spec.replace(seed=7))
-        layout = Layout(
-            trial_dir=lambda *_: f"{tmp_path}/trial", checkpoints="", recorded_checkpoints="", reuses_workers=True
-        )
+        layout = Layout(trial_dir=lambda *_: f"{tmp_path}/trial", checkpoints="", reuses_workers=True)
         assignment = assignment_for(spec, trial, trial.status.attempts[-1], layout)
         render = reusable_template if way == "reused pod" else render_template
         command = command_of(render(spec, trial, assignment.folders)["spec"]["containers"][0])

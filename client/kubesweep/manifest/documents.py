@@ -34,6 +34,8 @@ class _Node:
     line: int
     size: int = _VALUE_BYTES
     height: int = 0
+    # Of a scalar: its text in the file.
+    written: str = ""
     # Each child with the line of its key, which for a list or a mapping is above that of its value.
     children: dict[str | int, tuple[int, "_Node"]] = field(default_factory=dict)
 
@@ -58,6 +60,13 @@ class Document:
                 break
             line, node = node.children[part]
         return line
+
+    def written_at(self, path: FieldPath) -> str:
+        """The text in the file of the scalar at this path."""
+        node = self._root
+        for part in path:
+            _, node = node.children[part]
+        return node.written
 
     def placed(self, remarks: Iterable[Mistake]) -> list[str]:
         """Each as `file:line: field: message`, in the file's order."""
@@ -157,7 +166,11 @@ class _Builder:
             return self._counted(self._anchors[event.anchor], line, depth)
         before = self._size
         if isinstance(event, yaml.ScalarEvent):
-            node = self._counted(_Node(self._scalar(event, line), line, _VALUE_BYTES + len(event.value)), line, depth)
+            node = self._counted(
+                _Node(self._scalar(event, line), line, _VALUE_BYTES + len(event.value), written=event.value),
+                line,
+                depth,
+            )
         else:
             node = self._counted(_Node(None, line), line, depth)
             if isinstance(event, yaml.SequenceStartEvent):

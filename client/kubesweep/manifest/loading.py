@@ -1,5 +1,6 @@
 """Finds the Experiment in a file and checks it."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ from kubesweep.manifest.pod_fields import check_pod_fields
 from kubesweep_api.base import Authored, Json, Mistake, mistakes_in, suggest
 from kubesweep_api.base import Path as FieldPath
 from kubesweep_api.experiment import Experiment
-from kubesweep_api.names import API_VERSION
+from kubesweep_api.names import API_VERSION, YAML_WARNINGS_ANNOTATION
+from kubesweep_api.values import as_text
 
 AUTHORED_METADATA = ("name", "namespace", "labels", "annotations")
 # What else `kubectl get -o yaml` may print. It describes the object in that cluster, not the sweep.
@@ -23,6 +25,8 @@ _SERVER_METADATA = (
     *("uid", "generation", "resourceVersion", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
     *("generateName", "selfLink", "finalizers", "managedFields", "ownerReferences"),
 )
+# Unquoted, these reach the script as another text: 010 as 8, 0x10 as 16, on as true.
+_MISREAD = re.compile(r"[-+]?0[0-9xXoObB][0-9a-fA-F_]*|(?i:y|yes|on|n|no|off)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +65,9 @@ def read_manifest(file: Path) -> Manifest:
         raise document.refusal(mistakes + causes_of(error)) from None
     if mistakes := mistakes + list(_python_spellings(experiment, data, ())):
         raise document.refusal(mistakes)
+    if misread := "\n".join(_misread_values(experiment, document)):
+        annotations = (experiment.metadata.annotations or {}) | {YAML_WARNINGS_ANNOTATION: misread}
+        experiment = experiment.replace(metadata=experiment.metadata.replace(annotations=annotations))
     return Manifest(experiment, document, tuple(document.placed(doubts)))
 
 
@@ -97,6 +104,21 @@ def _envelope_mistakes(file: Path, data: Json) -> Iterator[Mistake]:
         if data.get(field) != wanted:
             problem = f"got {data[field]!r:.80}" if field in data else "this field is required"
             yield Mistake((field,), f"{problem}; write `{field}: {wanted}`")
+
+
+def _misread_values(experiment: Experiment, document: Document) -> Iterator[str]:
+    for index, parameter in enumerate(experiment.spec.parameters):
+        values = parameter.values or ()
+        # A boolean among strings has a warning of its own, which a cluster gives too.
+        has_strings = any(isinstance(value, str) for value in values)
+        for place, value in enumerate(values):
+            written = document.written_at(("spec", "parameters", index, "values", place))
+            if not isinstance(value, str | bool if has_strings else str) and _MISREAD.fullmatch(written):
+                yield (
+                    f"the value {written:.40} of {parameter.name} reaches the script as {as_text(value)}, which is how "
+                    f'YAML reads it; quote it, as in "{written:.40}", to pass it as text, or write {as_text(value)}'
+                )
+                break
 
 
 def _python_spellings(parsed: object, data: Any, path: FieldPath) -> Iterator[Mistake]:

@@ -15,7 +15,7 @@ from kubesweep_api.trial import Trial
 from kubesweep_api.values import seconds
 from kubesweep_operator.backends.kubernetes.pods import preview_pod
 from kubesweep_operator.policy.transitions import new_trial
-from kubesweep_operator.specs.manifest_warnings import spec_warnings
+from kubesweep_operator.specs.manifest_warnings import manifest_warnings
 from kubesweep_operator.specs.render import gpus_for
 from kubesweep_suggestion.review import review_space
 from kubesweep_suggestion.search import Outline, Search
@@ -48,7 +48,12 @@ def plan_of(experiment: Experiment, doubts: Iterable[str]) -> Iterator[Renderabl
         yield styled(to_yaml(preview_pod(experiment, trials[0])))
     yield from _rung_table(outline)
     yield labelled("Worst case", "\n".join([*worst_case(spec, outline), *_gpu_cost(spec, outline, trials)]))
-    for warning in (*doubts, *spec_warnings(spec), *review_space(spec.parameters).values(), *answer.warnings.values()):
+    for warning in (
+        *doubts,
+        *manifest_warnings(experiment),
+        *review_space(spec.parameters).values(),
+        *answer.warnings.values(),
+    ):
         yield labelled("Warning", warning, "bold yellow")
 
 

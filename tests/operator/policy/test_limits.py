@@ -3,7 +3,7 @@ import pytest
 from kubesweep_api.search import Budget
 from kubesweep_operator.policy import transitions
 from kubesweep_operator.policy.limits import Spending, steps_left, too_many_failures
-from kubesweep_operator.specs.manifest_warnings import spec_warnings
+from kubesweep_operator.specs.manifest_warnings import manifest_warnings
 from kubesweep_operator.specs.render import revision_of
 from kubesweep_operator.state.trials import Save, Trials
 from tests.manifests import experiment
@@ -46,7 +46,7 @@ def test_failures_are_forgiven_once_the_template_is_mended():
 
 @pytest.mark.parametrize(("metric", "warns"), [("test_loss", True), ("Test/Acc", True), ("latest_loss", False)])
 def test_an_objective_named_like_a_test_metric_draws_a_warning(metric, warns):
-    assert any(spec_warnings(experiment(objective={"metric": metric, "direction": "minimize"}).spec)) is warns
+    assert any(manifest_warnings(experiment(objective={"metric": metric, "direction": "minimize"}))) is warns
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_an_objective_named_like_a_test_metric_draws_a_warning(metric, warns):
     [("${param.x}", True), ("${trialParameters.x}", True), ("x=${params.x}; ${x}", False), ("${HOME}", False)],
 )
 def test_a_misspelt_placeholder_draws_a_warning(script, warns):
-    assert any("write ${params.x}" in warning for warning in spec_warnings(experiment(script).spec)) is warns
+    assert any("write ${params.x}" in warning for warning in manifest_warnings(experiment(script))) is warns
 
 
 @pytest.mark.parametrize(
