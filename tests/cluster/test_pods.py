@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cluster.namespace import FOREVER, GATE, get
+from tests.cluster.namespace import FOREVER, GATE, get, run
 from tests.manifests import BUSYBOX, choices, manifest
 
 NO_SHELL = "testbed.local/no-shell:1"
@@ -151,3 +151,24 @@ def test_files_variables_and_lists_reach_every_trainer(ns, options):
             assert ns.kubectl("logs", f"{trial.status.attempts[0].worker}-1").stdout == expected
     refusal = ns.edit(trial={"files": {"conf/a.yaml": "lr: 1"}}, check=False)
     assert "trial.files cannot change now" in refusal.stderr
+
+
+def test_the_winners_pod_has_its_files_and_saves_to_the_claim(ns, tmp_path):
+    ns.make_claim(tmp_path / "claim")
+    script = "cp ${trial.dir}/conf/a.yaml ${trial.checkpointDir}/model && touch ${trial.dir}/log && echo loss=1"
+    options = {"checkpoints": {"claimName": "sweeps"}, "trial": {"files": {"conf/a.yaml": "x: ${params.x}\n"}}}
+    ns.complete(manifest(script, container={"securityContext": {"runAsUser": 4321}}, **options))
+    run("kubectl", "apply", "-f", "-", stdin=ns.kubesweep("winner", "tune").stdout)
+
+    ns.until(lambda: get(f"/api/v1/namespaces/{ns.name}/pods/tune-winner")["status"]["phase"] == "Succeeded")
+    assert [path.read_text() for path in (tmp_path / "claim").glob("tune-1-winner-*/model")] == ["x: 1\n"]
+
+
+def test_narrowing_a_range_past_a_warm_start_point_only_warns(ns):
+    space = {"name": "x", "type": "int", "min": 1, "max": 9}
+    ns.complete(manifest(parameters=[space], warmStart={"points": [{"x": 9}]}, budget={"trials": 1}))
+    ns.edit(parameters=[space | {"max": 5, "step": 10}], budget={"trials": 2})
+
+    assert [trial.spec.parameters["x"] for trial in ns.succeeded()] == [9, 1]
+    step, point = ns.status().warnings
+    assert ("only 1 is tried" in step, "got 9" in point) == (True, True)

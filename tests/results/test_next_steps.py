@@ -4,6 +4,7 @@ import json
 import math
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -14,6 +15,7 @@ from kubesweep.errors import InputError
 from kubesweep.manifest import load_manifest
 from kubesweep.results.follow_up import follow_up
 from kubesweep_api.experiment import Experiment
+from kubesweep_api.spelling import as_argument, as_passed
 from tests.results.support import ODD_SWEEPS, exported, network, population, still_running, sweep_of
 
 
@@ -132,3 +134,50 @@ def test_a_winner_that_is_not_the_whole_story_comes_with_a_note(kubesweep, tmp_p
     result = kubesweep("winner", exported(sweep(), tmp_path))
     assert note in result.stderr
     assert yaml.safe_load(result.stdout)["kind"] == "Pod"
+
+
+def saving_winner(**options):
+    script = 'cd /; cat "$1" > "$KUBESWEEP_CHECKPOINT_DIR/model"; cat "$KUBESWEEP_CHECKPOINT_DIR/model"'
+    sweep = sweep_of(
+        [{"name": "v", "type": "categorical", "values": ["it's 100%\\n"]}],
+        [({"v": "it's 100%\\n"}, 1)],
+        template=template("sh", "-c", script, "sh", "${trial.dir}/conf/a.yaml") | options,
+        checkpoints={"claimName": "sweeps"},
+        trial={"files": {"conf/a.yaml": "v: ${params.v}\n"}},
+    )
+    metadata = sweep.experiment.metadata.replace(namespace="team")
+    return replace(sweep, experiment=sweep.experiment.replace(metadata=metadata))
+
+
+def test_the_winners_pod_is_in_the_sweeps_namespace_and_saves_to_a_new_folder_on_the_claim(kubesweep, tmp_path):
+    sweep = saving_winner(metadata={"namespace": "other", "labels": {"a": "b"}})
+    pod = yaml.safe_load(kubesweep("winner", exported(sweep, tmp_path)).stdout)
+    trainer, volumes = pod["spec"]["containers"][0], {volume["name"]: volume for volume in pod["spec"]["volumes"]}
+    mounts = {mount["mountPath"]: mount | volumes[mount["name"]] for mount in trainer["volumeMounts"]}
+    variables = {variable["name"]: variable["value"] for variable in trainer["env"]}
+    checkpoint = mounts[variables["KUBESWEEP_CHECKPOINT_DIR"]]
+
+    assert (pod["metadata"]["namespace"], pod["metadata"]["labels"]) == ("team", {"a": "b"})
+    assert checkpoint["persistentVolumeClaim"] == {"claimName": "sweeps"}
+    assert checkpoint["subPath"].startswith("sim-1-winner-")
+    assert "emptyDir" in mounts[variables["KUBESWEEP_TRIAL_DIR"]]
+
+
+def test_the_winners_command_makes_its_folders_and_files(kubesweep, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    line = kubesweep("winner", exported(saving_winner(), tmp_path), "--format", "command").stdout
+
+    assert yaml.safe_load(subprocess.check_output(["sh", "-c", line])) == {"v": "it's 100%\\n"}
+
+
+def test_a_follow_up_passes_values_as_the_first_sweep_did():
+    space = [
+        {"name": "x", "type": "float", "min": 0, "max": 1},
+        {"name": "depth", "type": "categorical", "values": ["none", 3], "omitValue": "none"},
+    ]
+    results = [({"x": x / 9, "depth": depth}, x + 50 * (depth == "none")) for x in range(10) for depth in ("none", 3)]
+    spec = Experiment.model_validate(follow_up(sweep_of(space, results))).spec
+    x, depth = spec.parameters
+
+    assert as_argument(as_passed(x, x.values[0])) == "0.0"
+    assert (depth.values, depth.omit_value) == ((3,), None)

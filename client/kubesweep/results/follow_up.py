@@ -138,10 +138,14 @@ def _narrowed(parameter: Parameter, near: _Neighbourhood, points: int | None, sp
     """With `points` listed values, or with a range if that is None and no other parameter depends on this one."""
     written = parameter.model_dump(mode="json", exclude_defaults=True)
     values = [near.centre()] if points == 1 else near.values(points or 64)
+    if parameter.omit_value is not None and as_text(parameter.omit_value) not in map(as_text, values):
+        del written["omitValue"]
     is_switch = any(other.when and other.when.parameter == parameter.name for other in space)
     if points is None and not (near.axis.choices or is_switch):
         return written | {"min": values[0], "max": values[-1]}
     kept = {key: value for key, value in written.items() if key not in _RANGE_FIELDS}
+    if parameter.type == "float" and any(isinstance(value, int) for value in map(canonical, values)):
+        kept.setdefault("passAs", "float")
     return kept | {"type": "ordinal" if near.axis.ordered else "categorical", "values": values}
 
 

@@ -1,14 +1,21 @@
 """The best configuration, ready to train outside a sweep."""
 
 import shlex
+from hashlib import blake2b
+from pathlib import Path
 
 from kubesweep.errors import InputError
 from kubesweep.sweep import Sweep
 from kubesweep.targets.base import trial_named
 from kubesweep_api.base import Json
+from kubesweep_api.names import GROUP
 from kubesweep_api.trial import Trial
 from kubesweep_operator.backends.local.command import command_of
-from kubesweep_operator.specs.render import UNBUFFERED, standalone_template
+from kubesweep_operator.specs.render import UNBUFFERED, in_full, render_files, render_template
+from kubesweep_operator.specs.volumes import claim_volume, mount
+from kubesweep_sidecar.protocol import Folders
+
+_TRIAL_DIR, _CHECKPOINT_DIR = "/kubesweep-trial", "/kubesweep-checkpoint"
 
 
 def best_trial(sweep: Sweep) -> Trial:
@@ -19,11 +26,23 @@ def best_trial(sweep: Sweep) -> Trial:
 
 def winner_pod(sweep: Sweep) -> Json:
     """A Pod that trains the best configuration in full, with none of kubesweep's containers."""
-    experiment = sweep.experiment
-    template = standalone_template(experiment, best_trial(sweep))
-    metadata = template.get("metadata", {}) | {"name": f"{experiment.name}-winner"}
-    spec = template["spec"] | {"restartPolicy": "Never"}
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+    experiment, spec = sweep.experiment, sweep.experiment.spec
+    trial = in_full(spec, best_trial(sweep))
+    folders = Folders(trial=_TRIAL_DIR, checkpoint=_CHECKPOINT_DIR if spec.checkpoints else None)
+    template = render_template(spec, trial, folders)
+    pod = template["spec"] | {"restartPolicy": "Never"}
+    trainer = pod["containers"][spec.trainer_index]
+    metadata = {"name": f"{experiment.name}-winner"}
+    metadata |= {"namespace": experiment.metadata.namespace} if experiment.metadata.namespace else {}
+    kept = {key: value for key, value in template.get("metadata", {}).items() if key in ("labels", "annotations")}
+    mount(pod, trainer, {"name": "kubesweep", "emptyDir": {}}, _TRIAL_DIR)
+    if spec.checkpoints:
+        volume = claim_volume(pod, spec.checkpoints.claim_name)
+        # The kubelet creates a subPath that does not exist.
+        mount(pod, trainer, volume, _CHECKPOINT_DIR, subPath=_own_folder(sweep))
+    if files := render_files(spec, trial, folders):
+        kept["annotations"] = kept.get("annotations", {}) | _mount_files(pod, trainer, files)
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata | kept, "spec": pod}
 
 
 def winner_command(sweep: Sweep) -> str:
@@ -31,9 +50,36 @@ def winner_command(sweep: Sweep) -> str:
     spec = sweep.experiment.spec
     if not spec.trainer.get("command"):
         raise InputError(f"container {spec.trainer['name']!r} runs its image's entrypoint; ask for the pod instead")
-    command = command_of(winner_pod(sweep)["spec"]["containers"][spec.trainer_index])
+    # An absolute path, as a trial's is: a script may change its working folder.
+    own = Path(_own_folder(sweep)).absolute() if spec.checkpoints or spec.trial.files else Path()
+    trial = in_full(spec, best_trial(sweep))
+    folders = Folders(trial=str(own), checkpoint=str(own / "checkpoint") if spec.checkpoints else None)
+    files = {own / name: text for name, text in render_files(spec, trial, folders).items()}
+    needed = sorted({*(str(path.parent) for path in files), *filter(None, [folders.checkpoint])})
+    steps = [shlex.join(["mkdir", "-p", *needed])] if needed else []
+    steps += [f"printf %s {shlex.quote(text)} > {shlex.quote(str(path))}" for path, text in files.items()]
+    command = command_of(render_template(spec, trial, folders)["spec"]["containers"][spec.trainer_index])
     variables = [f"{name}={value}" for name, value in command.variables.items() if name != UNBUFFERED["name"]]
-    return shlex.join(["env", *variables, *command.argv])
+    return " && ".join([*steps, shlex.join(["env", *variables, *command.argv])])
+
+
+def _own_folder(sweep: Sweep) -> str:
+    """Named for the trial and the Experiment's UID, so that a winner never loads another configuration's weights."""
+    uid = blake2b((sweep.experiment.metadata.uid or "").encode(), digest_size=4).hexdigest()
+    return f"{best_trial(sweep).name}-winner-{uid}"
+
+
+def _mount_files(pod: Json, trainer: Json, files: dict[str, str]) -> dict[str, str]:
+    """Returns the annotations that hold the files. The Pod then needs no ConfigMap, and its image needs no shell."""
+    annotations = {f"{GROUP}/file-{index}": text for index, text in enumerate(files.values())}
+    items: list[Json] = [
+        {"path": str(index), "fieldRef": {"fieldPath": f"metadata.annotations['{key}']"}}
+        for index, key in enumerate(annotations)
+    ]
+    volume = {"name": "kubesweep-files", "downwardAPI": {"items": items}}
+    for index, name in enumerate(files):
+        mount(pod, trainer, volume, f"{_TRIAL_DIR}/{name}", subPath=str(index))
+    return annotations
 
 
 def ancestry(sweep: Sweep, trial: Trial) -> list[Trial]:
