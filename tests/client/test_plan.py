@@ -18,7 +18,19 @@ def test_the_first_trials_are_those_that_a_run_makes():
     assert len(rows) == 4
     for row in rows:
         assert f"{row['trial']} lr={row['lr']} layers={row['layers']}" in " ".join(plan.split())
-    assert f"- loss={rows[0]['lr']}\n" in plan
+    assert f"Command     echo loss={rows[0]['lr']}\n" in plan
+    assert f"- loss={rows[0]['lr']}\n" in kubesweep("plan", manifest, "--pod").stdout
+
+
+def test_a_plan_fits_on_a_screen_and_shows_what_is_filled_in():
+    config = "".join(f"key{number}: {number}\n" for number in range(200)) + "x: ${params.x}\n"
+    manifest = write(sweep_over([0.5, 2], "echo step\n" * 100, trial={"files": {"a.yaml": config}}))
+    plan, whole = kubesweep("plan", manifest).stdout, kubesweep("plan", manifest, "--pod").stdout
+
+    assert len(plan.splitlines()) <= 24
+    assert "x: 0.5" in plan
+    assert "key199: 199\nx: 0.5" in whole
+    assert "kind: Pod" in whole
 
 
 def test_hyperbands_rungs_and_cost():

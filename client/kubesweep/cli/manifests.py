@@ -31,6 +31,7 @@ def run(
     from kubesweep.terminal.planning import aim_of, worst_case
     from kubesweep.terminal.progress import Progress
     from kubesweep.terminal.screen import labelled, open_console, styled
+    from kubesweep_operator.specs.manifest_warnings import manifest_warnings
     from kubesweep_suggestion.search import outline
 
     manifest, console = read_manifest(file), open_console()
@@ -39,7 +40,7 @@ def run(
     with manifest.placing_mistakes("spec"):
         cost = "; ".join(worst_case(spec, outline(spec.search().replace(points=()))))
     console.print(styled(f"{experiment.name}: {aim_of(spec)}; {cost}", "bold"))
-    for doubt in manifest.doubts:
+    for doubt in (*manifest.doubts, *manifest_warnings(experiment)):
         progress.notice(f"Warning: {doubt}")
     with manifest.placing_mistakes(), progress.live():
         sweep = run_in(folder, experiment, progress)
@@ -64,8 +65,11 @@ def _load_blas_with_one_thread() -> None:
         del os.environ[variable]
 
 
-def plan(file: ManifestArgument) -> None:
-    """Check a manifest; show its first trials, pod and cost.
+def plan(
+    file: ManifestArgument,
+    pod: Annotated[bool, Option("--pod", help="Show the first trial's whole pod and files.")] = False,
+) -> None:
+    """Check a manifest; show its first trials, command and cost.
 
     Needs no cluster, and runs nothing.
     """
@@ -75,7 +79,7 @@ def plan(file: ManifestArgument) -> None:
 
     manifest, console = read_manifest(file), open_console()
     with manifest.placing_mistakes("spec"):
-        parts = list(plan_of(manifest.experiment, manifest.doubts))
+        parts = list(plan_of(manifest.experiment, manifest.doubts, whole_pod=pod))
     for part in parts:
         console.print(part)
 

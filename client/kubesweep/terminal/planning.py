@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from kubesweep.manifest import to_yaml
+from kubesweep.terminal.preview import shortened, trial_preview
 from kubesweep.terminal.screen import labelled, styled, table
 from kubesweep.terminal.text import assignments, count, number
 from kubesweep_api.experiment import Experiment, ExperimentSpec
@@ -13,7 +13,6 @@ from kubesweep_api.search import Algorithm
 from kubesweep_api.suggestion import Question, Start
 from kubesweep_api.trial import Trial
 from kubesweep_api.values import seconds
-from kubesweep_operator.backends.kubernetes.pods import preview_pod
 from kubesweep_operator.policy.transitions import new_trial
 from kubesweep_operator.specs.manifest_warnings import manifest_warnings
 from kubesweep_operator.specs.render import gpus_for
@@ -21,9 +20,10 @@ from kubesweep_suggestion.review import review_space
 from kubesweep_suggestion.search import Outline, Search
 
 TRIALS_SHOWN = 5
+_PARAMETERS_WIDTH = 240
 
 
-def plan_of(experiment: Experiment, doubts: Iterable[str]) -> Iterator[RenderableType]:
+def plan_of(experiment: Experiment, doubts: Iterable[str], *, whole_pod: bool = False) -> Iterator[RenderableType]:
     spec = experiment.spec
     # An administrator's own algorithm can be asked only from the cluster.
     registered = "/" in spec.algorithm.name
@@ -36,7 +36,9 @@ def plan_of(experiment: Experiment, doubts: Iterable[str]) -> Iterator[Renderabl
     yield styled(f"{experiment.name}: {aim_of(spec)}", "bold")
     yield labelled("Space", _space(spec, outline))
     yield Text()
-    yield table(["First trials", "parameters"], ([t.name, assignments(t.spec.parameters, exact=True)] for t in trials))
+    width = None if whole_pod else _PARAMETERS_WIDTH
+    rows = ([trial.name, shortened(assignments(trial.spec.parameters, exact=True), width)] for trial in trials)
+    yield table(["First trials", "parameters"], rows)
     if registered:
         yield styled(f"These are random samples; {spec.algorithm.name} runs in the cluster, and is not checked here.")
     elif spec.warm_start.experiments:
@@ -44,8 +46,7 @@ def plan_of(experiment: Experiment, doubts: Iterable[str]) -> Iterator[Renderabl
             f"The results of {', '.join(spec.warm_start.experiments)} are not read here, and may change these."
         )
     if trials:
-        yield styled(f"\nPod of {trials[0].name}", "bold")
-        yield styled(to_yaml(preview_pod(experiment, trials[0])))
+        yield from trial_preview(experiment, trials[0], whole_pod=whole_pod)
     yield from _rung_table(outline)
     yield labelled("Worst case", "\n".join([*worst_case(spec, outline), *_gpu_cost(spec, outline, trials)]))
     for warning in (
