@@ -10,10 +10,9 @@ from kubesweep_api.experiment import Experiment
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_operator.clock import utc_now
 from kubesweep_operator.interface import Backend, Unavailable, Worker
-from kubesweep_operator.policy.limits import Verdict, spending, time_left
+from kubesweep_operator.policy.budgets import spending, time_left
+from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.run_pass import PassRunner
-from kubesweep_operator.specs.render import revision_of
-from kubesweep_operator.state.sweep import SweepState
 from kubesweep_operator.state.timers import Timers
 from kubesweep_operator.state.trials import Save, Trials
 from kubesweep_operator.state.workers import Workers
@@ -28,7 +27,7 @@ LONGEST_RETRY_SECONDS = 5
 
 
 class Reconciler:
-    """Takes news at any time, and acts on it in passes, one at a time."""
+    """Takes events and reports at any time, and acts on them in passes, one at a time."""
 
     def __init__(
         self,
@@ -50,7 +49,7 @@ class Reconciler:
         self._kept_workers = kept_workers
         self._clock = clock
         self._status_writer = StatusWriter(experiment.status, backend)
-        self._sightings: dict[int, bool | None] = {}
+        self._watch_events: dict[int, bool | None] = {}
         self._runner: PassRunner | None = None
 
     @property
@@ -73,7 +72,7 @@ class Reconciler:
         self.woken.set()
 
     def reject_edit(self, generation: int, verdict: Verdict) -> None:
-        """What runs is seen through under the last spec that was valid. Nothing new starts."""
+        """Running trials finish under the last valid spec. Nothing new starts."""
         self._experiment = self._experiment.replace(metadata=self._experiment.metadata.replace(generation=generation))
         self._rejection = verdict
         self.woken.set()
@@ -87,10 +86,10 @@ class Reconciler:
         """`stop` is the trial's `spec.stop`, or None if the trial was deleted."""
         if self.at_rest:
             return
-        known = self._runner.sweep.trials.by_number.get(number) if self._runner else None
-        # Nearly all sightings are echoes of our own writes.
+        known = self._runner.trials.by_number.get(number) if self._runner else None
+        # Nearly all events come from our own writes.
         if self._runner is None or stop != (known.spec.stop if known else None):
-            self._sightings[number] = stop
+            self._watch_events[number] = stop
             self.woken.set()
 
     def observe_worker(self, worker: Worker, *, deleted: bool = False) -> None:
@@ -103,7 +102,7 @@ class Reconciler:
         self.woken.set()
 
     def hear(self, worker: str, report: Report) -> None:
-        if not self.at_rest and self.workers.hear(worker, report):
+        if not self.at_rest and self.workers.observe_report(worker, report):
             self.woken.set()
 
     def seconds_left(self) -> float | None:
@@ -111,7 +110,7 @@ class Reconciler:
         budget = self._experiment.spec.budget
         if self._runner is None or (budget.duration is None and budget.gpu_hours is None):
             return None
-        left = time_left(budget, spending(self._runner.sweep.trials, self.status.clock, self._clock()))
+        left = time_left(budget, spending(self._runner.trials, self.status.clock, self._clock()))
         return max(left[0], 0) if left else None
 
     async def reconcile(self) -> datetime | None:
@@ -120,19 +119,19 @@ class Reconciler:
         if self.at_rest:
             return None
         runner = self._runner = self._runner or await self._load()
-        runner.sweep.timers.begin_pass(self._clock())
+        runner.timers.begin_pass(self._clock())
         try:
             await runner.adopt(self._experiment, self._rejection)
-            sightings, self._sightings = self._sightings, {}
-            self.status = await runner.steer(self.status, sightings, interrupted=self._interrupted)
-            await self._status_writer.publish(self.status, runner.sweep.timers)
+            watch_events, self._watch_events = self._watch_events, {}
+            self.status = await runner.run(self.status, watch_events, interrupted=self._interrupted)
+            await self._status_writer.write(self.status, runner.timers)
         except Unavailable:
-            # The news that this pass took may not have been acted on.
-            self.workers.news.update(self.workers.by_name)
+            # This pass may have taken changes without acting on them.
+            self.workers.mark_all_changed()
             raise
         if self._status_writer.stored.phase.ended and self.status.phase.ended:
             self.close()
-        return runner.sweep.timers.next_wake
+        return runner.timers.next_wake
 
     async def run(self, after_pass: Callable[[float], None]) -> None:
         """Reconciles until cancelled, and tells `after_pass` how many seconds each pass took."""
@@ -169,15 +168,16 @@ class Reconciler:
         for worker, report in await self._backend.load_workers():
             self.workers.observe(worker)
             if report is not None:
-                self.workers.hear(worker.name, report)
-        # The number of a deleted trial is not given out again while its workers are about.
-        trials.next_number = max(trials.next_number, *((w.trial or 0) + 1 for w in self.workers.by_name.values()), 1)
-        sweep = SweepState(
-            experiment=experiment,
-            revision=revision_of(experiment.spec),
-            layout=self._backend.layout,
-            trials=trials,
-            workers=self.workers,
-            timers=Timers(self._clock()),
+                self.workers.observe_report(worker.name, report)
+        # The number of a deleted trial is not used again while its workers exist.
+        trials.reserve_numbers(max((worker.trial or 0 for worker in self.workers), default=0))
+        return PassRunner(
+            experiment,
+            trials,
+            self.workers,
+            Timers(self._clock()),
+            backend=self._backend,
+            suggest=self._suggest,
+            wake=self.woken.set,
+            kept_workers=self._kept_workers,
         )
-        return PassRunner(sweep, self._backend, self._suggest, self.woken.set, kept_workers=self._kept_workers)

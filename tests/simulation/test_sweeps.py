@@ -122,7 +122,7 @@ async def test_a_reused_workers_whole_life_is_spending():
 
 
 async def test_a_slow_search_holds_up_neither_its_own_results_nor_another_sweep(monkeypatch):
-    monkeypatch.setattr(request_suggestions, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(request_suggestions, "WAIT_SECONDS", 0)
     slow, other = calm(sweep(parallelism=2, **SAFE)), calm(sweep(**SAFE))
     await slow.run(until=lambda: slow.time > 2)
 
@@ -137,7 +137,7 @@ async def test_a_slow_search_holds_up_neither_its_own_results_nor_another_sweep(
 
 @pytest.mark.parametrize(("parallelism", "refills"), [(1, 0), (2, 1)])
 async def test_a_slow_service_is_asked_ahead_unless_trials_run_one_at_a_time(monkeypatch, parallelism, refills):
-    monkeypatch.setattr(request_suggestions, "PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(request_suggestions, "WAIT_SECONDS", 0.01)
     monkeypatch.setattr(request_suggestions, "SLOW_SECONDS", -1)
     world = calm(sweep(parallelism=parallelism, **SAFE))
     await world.run(until=lambda: world.time > 2)

@@ -16,7 +16,7 @@ from kubesweep_api.names import ExperimentPhase
 from kubesweep_api.ranking import leaders
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.trial import Trial
-from kubesweep_operator.policy.limits import elapsed
+from kubesweep_operator.policy.budgets import elapsed
 
 LEADERS_SHOWN = 5
 ACTIVE_SHOWN = 8

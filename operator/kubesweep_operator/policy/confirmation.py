@@ -37,7 +37,7 @@ def with_confirmation(findings: dict[str, str], experiment: Experiment, trials: 
     if found := confirmation((trials.by_number[number] for number in trials.reruns), trials.spec.objective):
         findings.pop("WithinNoise", None)
         findings |= {"WithinNoise": found.warning} if found.warning else {}
-    if trials.cut_short & trials.reruns or any(missing_reruns(experiment, trials)):
+    if trials.stopped_by_sweep_end & trials.reruns or any(missing_reruns(experiment, trials)):
         findings["Unconfirmed"] = "the sweep ended before confirm had run on all its seeds; raise the budget to finish"
     return findings
 

@@ -5,9 +5,11 @@ from datetime import datetime
 
 from kubesweep_api.names import ExperimentPhase, ExperimentReason, TrialPhase
 from kubesweep_api.status import Clock, ExperimentStatus, StatusCondition, TrialCounts
+from kubesweep_operator.policy.budgets import elapsed, spending
 from kubesweep_operator.policy.confirmation import choose_best
-from kubesweep_operator.policy.limits import Verdict, elapsed, last_failure, spending
+from kubesweep_operator.policy.failures import last_failure
 from kubesweep_operator.policy.pauses import repeated_steps_warning
+from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.state.trials import Trials
 
 MAX_MESSAGE_LENGTH = 1000
@@ -28,16 +30,16 @@ def with_totals(
     status: ExperimentStatus, trials: Trials, warnings: Sequence[str], *, ended: bool, now: datetime
 ) -> ExperimentStatus:
     spent = spending(trials, status.clock, now)
-    counts = {phase.lower(): trials.phases[phase] for phase in TrialPhase}
-    repeats = repeated_steps_warning(trials.repeated_steps, trials.steps, trials.gpu_seconds)
+    counts = {phase.lower(): trials.totals.phases[phase] for phase in TrialPhase}
+    repeats = repeated_steps_warning(trials.totals.repeated_steps, trials.totals.steps, trials.totals.gpu_seconds)
     warnings = [*filter(None, [repeats]), *warnings]
     return status.replace(
         best=choose_best(trials, ended=ended),
         trials=TrialCounts(total=len(trials.by_number), **counts),
         steps=round(spent.steps, 6),
         gpu_hours=_hours(spent.gpu_seconds),
-        gpu_hours_lost=_hours(trials.lost_gpu_seconds),
-        gpu_hours_saved=_hours(trials.saved_gpu_seconds),
+        gpu_hours_lost=_hours(trials.totals.lost_gpu_seconds),
+        gpu_hours_saved=_hours(trials.totals.saved_gpu_seconds),
         warnings=(
             *(f"{trial}: {message}" for trial, message in list(trials.warnings.values())[:20]),
             *(_one_line(warning) for warning in warnings[:20]),

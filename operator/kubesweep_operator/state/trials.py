@@ -1,8 +1,7 @@
-"""An experiment's Trials in memory, with totals that are kept up to date at a cost that does not grow with them."""
+"""An experiment's Trials in memory, indexed so that the cost of a pass does not grow with their number."""
 
 import math
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from enum import IntEnum
@@ -13,6 +12,7 @@ from kubesweep_api.experiment import ExperimentSpec
 from kubesweep_api.names import TrialPhase, TrialReason
 from kubesweep_api.ranking import Rank, rank
 from kubesweep_api.trial import Attempt, Trial
+from kubesweep_operator.state.totals import Totals
 
 
 class Save(IntEnum):
@@ -25,6 +25,8 @@ class Save(IntEnum):
 
 
 class Trials:
+    """The attributes are for reading. Only the methods change them."""
+
     def __init__(self, spec: ExperimentSpec) -> None:
         self.spec = spec
         self.by_number: dict[int, Trial] = {}
@@ -39,76 +41,92 @@ class Trials:
         self.failed: SortedSet[int] = SortedSet()
         self.unfinished: set[int] = set()
         self.asked_to_stop: set[int] = set()
-        self.cut_short: set[int] = set()
+        self.stopped_by_sweep_end: set[int] = set()
         self.reruns: set[int] = set()
         self.holding_checkpoints: set[int] = set()
 
-        self.phases: Counter[TrialPhase] = Counter()
-        self.gpu_seconds = self.lost_gpu_seconds = self.saved_gpu_seconds = self.steps = self.repeated_steps = 0.0
-        self.save_patterns: dict[str, None] = {}
+        self.totals = Totals()
         self.first_start: datetime | None = None
-        # By kind: the first trial that drew the warning, and its text.
+        self.save_patterns: dict[str, None] = {}
+        # By kind: the first trial that had the warning, and its text.
         self.warnings: dict[str, tuple[str, str]] = {}
         self._ranks: SortedList[Rank] = SortedList()
         self._rank_of: dict[int, Rank] = {}
 
-        # For the suggestion service: what it has yet to hear, and a count of the changes that can alter its mind.
-        self.untold: set[int] = set()
-        self.turning_points = 0
-        self.deletions = 0
+        # Rises with each change after which the suggestion service may decide otherwise.
+        self.search_version = 0
+        # The search's trials that have changed since the last request to that service; None after a deletion.
+        self._changed: set[int] | None = set()
 
     @property
     def configurations(self) -> int:
         return len(self.by_number) - len(self.reruns)
 
+    @property
+    def free_slots(self) -> int:
+        return max(self.spec.parallelism - len(self.open) + len(self.at_rung) - len(self.queued), 0)
+
     def leaders(self) -> Iterator[Trial]:
         return (self.by_number[place[-1]] for place in self._ranks)
+
+    def claimed_workers(self) -> set[str]:
+        """The workers of open attempts, and of attempts whose end is not stored yet."""
+        closing = (self.by_number[number].status.attempts[-1:] for number in self.unsaved)
+        return {attempt.worker for attempt in self.open.values()} | {a.worker for last in closing for a in last}
+
+    def use_spec(self, spec: ExperimentSpec) -> None:
+        self.spec = spec
+
+    def reserve_numbers(self, highest: int) -> None:
+        """No later trial gets this number or a lower one."""
+        self.next_number = max(self.next_number, highest + 1)
 
     def put(self, trial: Trial, save: Save) -> None:
         number = trial.spec.number
         before = self.by_number.get(number)
+        if trial is before and save is not Save.ALREADY:
+            return
         if before is not None:
-            self._add_up(before, -1)
+            self.totals.add(before.status, self.spec.scheduler, sign=-1)
         self.by_number[number] = trial
-        self._add_up(trial, +1)
+        self.totals.add(trial.status, self.spec.scheduler, sign=+1)
         self._index(number, trial)
-        self.next_number = max(self.next_number, number + 1)
+        self.reserve_numbers(number)
         if save is Save.ALREADY:
             self.unsaved.pop(number, None)
         else:
             self.unsaved[number] = max(save, self.unsaved.get(number, save))
         if trial.spec.confirms is None:
-            self.untold.add(number)
-            self.turning_points += before is not None and _milestone(before) != _milestone(trial)
+            if self._changed is not None:
+                self._changed.add(number)
+            self.search_version += before is not None and _milestone(before) != _milestone(trial)
+
+    def put_reread(self, trial: Trial) -> None:
+        """Replaces a trial by its stored version, which someone else may have created or changed."""
+        self.put(trial, Save.ALREADY)
+        self.search_version += 1
 
     def mark_saved(self, trial: Trial) -> None:
-        """`trial` is the one that the trials holds, with the store's new metadata."""
+        """`trial` is the one held here, with the store's new metadata."""
         self.by_number[trial.spec.number] = trial
         del self.unsaved[trial.spec.number]
 
     def remove(self, number: int) -> None:
         if (trial := self.by_number.pop(number, None)) is not None:
-            self._add_up(trial, -1)
+            self.totals.add(trial.status, self.spec.scheduler, sign=-1)
             self._index(number, None)
             self.unsaved.pop(number, None)
-            self.deletions += 1
-            self.turning_points += 1
+            self._changed = None
+            self.search_version += 1
 
-    def _add_up(self, trial: Trial, sign: int) -> None:
-        status, usage = trial.status, trial.status.usage
-        self.phases[status.phase] += sign
-        self.gpu_seconds += sign * usage.gpu_seconds
-        self.lost_gpu_seconds += sign * usage.lost_gpu_seconds
-        self.steps += sign * usage.steps
-        self.repeated_steps += sign * usage.repeated_steps
-        scheduler = self.spec.scheduler
-        if status.reason is TrialReason.OUTPERFORMED and usage.steps and not scheduler.forks:
-            steps_left = max((scheduler.max_steps or 0) - (status.step or 0), 0)
-            self.saved_gpu_seconds += sign * steps_left * (usage.gpu_seconds - usage.lost_gpu_seconds) / usage.steps
+    def take_changes(self) -> set[int] | None:
+        """The search's trials that have changed since the last call, or None if one was deleted."""
+        changed, self._changed = self._changed, set()
+        return changed
 
     def _index(self, number: int, trial: Trial | None) -> None:
-        indices = (self.queued, self.failed, self.unfinished, self.asked_to_stop, self.cut_short, self.reruns)
-        for index in (*indices, self.at_rung, self.holding_checkpoints):
+        indices = (self.at_rung, self.queued, self.failed, self.unfinished, self.asked_to_stop)
+        for index in (*indices, self.stopped_by_sweep_end, self.reruns, self.holding_checkpoints):
             index.discard(number)
         if (place := self._rank_of.pop(number, None)) is not None:
             self._ranks.remove(place)
@@ -121,12 +139,12 @@ class Trials:
             return
         status = trial.status
         for index, belongs in (
-            (self.queued, status.phase.active and attempt is None),
             (self.at_rung, trial.is_running_past_rung),
+            (self.queued, status.phase.active and attempt is None),
             (self.failed, status.phase is TrialPhase.FAILED),
             (self.unfinished, not status.phase.ended),
             (self.asked_to_stop, trial.spec.stop and not status.phase.ended),
-            (self.cut_short, status.reason is TrialReason.SWEEP_ENDED),
+            (self.stopped_by_sweep_end, status.reason is TrialReason.SWEEP_ENDED),
             (self.reruns, trial.spec.confirms is not None),
             (self.holding_checkpoints, status.phase.ended and attempt is None and status.checkpoint is not None),
         ):

@@ -1,75 +1,159 @@
-"""What is known of an experiment's workers. News may come late, twice or out of order."""
+"""All that the reconciler knows about an experiment's workers. Updates may come late, twice or out of order."""
 
 import math
-from dataclasses import replace
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, replace
 from datetime import datetime
+from enum import Flag, auto
 
 from kubesweep_api.names import TrialReason, trial_number
 from kubesweep_operator.interface import Ending, Worker
+from kubesweep_operator.state.timers import Timers
 from kubesweep_sidecar.protocol import Report
 
+# A pod on a lost node stays terminating for ever, so it counts as gone this long after it should have been.
+OVERDUE_SECONDS = 30
 _REMEMBERED_DELETIONS = 4096
+
+
+class Requested(Flag):
+    """What this process has already asked of a worker."""
+
+    NOTHING = 0
+    QUIT = auto()
+    END = auto()
+    DELETE = auto()
+
+
+@dataclass(slots=True)
+class _Record:
+    # None until the back end has seen the worker.
+    view: Worker | None = None
+    # This process gave the name to an attempt, and has yet to create the worker.
+    to_create: bool = False
+    report: Report | None = None
+    order_id: str | None = None
+    requested: Requested = Requested.NOTHING
+    # For a reusable worker: the trial that it last ran, and when that ended.
+    idle_since: tuple[int, datetime] | None = None
 
 
 class Workers:
     def __init__(self) -> None:
-        self.by_name: dict[str, Worker] = {}
+        self._records: dict[str, _Record] = {}
         # Workers that have changed since their attempts were last brought up to date.
-        self.news: set[str] = set()
-        # Names given to attempts by this process, whose workers are yet to be made.
-        self.unborn: set[str] = set()
-        # For reusable workers: the trial that each last ran and when that ended, and those told to quit.
-        self.free_since: dict[str, tuple[int, datetime]] = {}
-        self.dismissed: set[str] = set()
-        self._reports: dict[str, Report] = {}
-        self._deleted: dict[str, None] = {}
+        self._changed: set[str] = set()
+        self._deleted_uids: dict[str, None] = {}
+
+    def __iter__(self) -> Iterator[Worker]:
+        return iter([record.view for record in self._records.values() if record.view])
+
+    def get(self, name: str) -> Worker | None:
+        return self._read(name).view
 
     @property
     def any_alive(self) -> bool:
-        return any(worker.alive for worker in self.by_name.values())
+        return any(worker.alive for worker in self)
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._changed)
+
+    def take_changes(self) -> set[str]:
+        changed, self._changed = self._changed, set()
+        return changed
+
+    def mark_all_changed(self) -> None:
+        self._changed.update(worker.name for worker in self)
 
     def observe(self, worker: Worker) -> None:
-        known = self.by_name.get(worker.name)
-        if worker.uid in self._deleted or (known and known.version > worker.version):
+        known = self.get(worker.name)
+        if worker.uid in self._deleted_uids or (known and known.version > worker.version):
             return
-        self.by_name[worker.name] = worker
-        self.unborn.discard(worker.name)
-        self.news.add(worker.name)
+        record = self._write(worker.name)
+        record.view, record.to_create = worker, False
+        self._changed.add(worker.name)
 
     def observe_deletion(self, worker: Worker, now: datetime) -> None:
-        """`worker` is its last known state. It stays in the workers until its attempt is closed."""
+        """`worker` is its last known state. Its record stays until its attempt is closed."""
         lost = Ending(at=now, reason=TrialReason.INTERRUPTED, message="its pod was deleted")
-        known = self.by_name.get(worker.name)
+        known = self.get(worker.name)
         version = max(worker.version, known.version) if known and known.uid == worker.uid else worker.version
         self.observe(
             replace(worker, version=version, ending=worker.ending or lost, settled=True, alive=False, gone=True)
         )
-        self._deleted[worker.uid] = None
-        if len(self._deleted) > _REMEMBERED_DELETIONS:
-            del self._deleted[next(iter(self._deleted))]
+        self._deleted_uids[worker.uid] = None
+        if len(self._deleted_uids) > _REMEMBERED_DELETIONS:
+            del self._deleted_uids[next(iter(self._deleted_uids))]
 
-    def hear(self, worker: str, report: Report) -> bool:
-        """Returns whether it is news. A reusable worker may still be repeating its previous attempt's report."""
-        known = self._reports.get(worker)
+    def observe_report(self, name: str, report: Report) -> bool:
+        """Returns whether it is new. A reusable worker may still be repeating its previous attempt's report."""
+        known = self._read(name).report
         if known and (known.trial, known.attempt) == (report.trial, report.attempt):
-            fresher = (report.exit is not None, report.sequence) > (known.exit is not None, known.sequence)
+            is_newer = (report.exit is not None, report.sequence) > (known.exit is not None, known.sequence)
         else:
-            fresher = known is None or (report.started_at or math.inf) >= (known.started_at or 0)
-        if fresher:
-            self._reports[worker] = report
-            self.news.add(worker)
-        return fresher
+            is_newer = known is None or (report.started_at or math.inf) >= (known.started_at or 0)
+        if is_newer:
+            self._write(name).report = report
+            self._changed.add(name)
+        return is_newer
 
-    def report_on(self, worker: str, trial: int, attempt: int) -> Report | None:
-        report = self._reports.get(worker)
+    def report_on(self, name: str, trial: int, attempt: int) -> Report | None:
+        report = self._read(name).report
         return report if report and (trial_number(report.trial), report.attempt) == (trial, attempt) else None
 
     def has_started(self, name: str) -> bool:
         """Whether the worker has run a trainer. Its sidecar may say so before the kubelet does."""
-        worker, report = self.by_name.get(name), self._reports.get(name)
-        return bool((worker and worker.trainer_started_at) or (report and report.started_at))
+        record = self._read(name)
+        return bool((record.view and record.view.trainer_started_at) or (record.report and record.report.started_at))
+
+    def assign(self, name: str) -> None:
+        """An attempt was opened on this worker, which may not exist yet."""
+        record = self._write(name)
+        record.to_create = record.view is None
+        self._changed.add(name)
+
+    def is_to_create(self, name: str) -> bool:
+        return self._read(name).to_create
+
+    def note_order(self, name: str, order_id: str) -> bool:
+        """Returns whether the worker has not been given this order yet."""
+        record = self._write(name)
+        is_new, record.order_id = record.order_id != order_id, order_id
+        return is_new
+
+    def note_request(self, name: str, request: Requested) -> None:
+        self._write(name).requested |= request
+
+    def was_requested(self, name: str, request: Requested) -> bool:
+        return request in self._read(name).requested
+
+    def idle_since(self, name: str) -> tuple[int, datetime] | None:
+        return self._read(name).idle_since
+
+    def set_idle_since(self, name: str, value: tuple[int, datetime] | None) -> None:
+        self._write(name).idle_since = value
+
+    def reusable(self, revision: str, claimed: Container[str]) -> list[Worker]:
+        """The workers that could take another trial now."""
+        return [
+            worker
+            for worker in self
+            if worker.trial is None
+            and worker.revision == revision
+            and worker.name not in claimed
+            and not (worker.ending or worker.leaves_at or self.was_requested(worker.name, Requested.QUIT))
+        ]
 
     def forget(self, name: str) -> None:
-        for facts in (self.by_name, self._reports, self.free_since):
-            facts.pop(name, None)
-        self.dismissed.discard(name)
+        self._records.pop(name, None)
+
+    def _read(self, name: str) -> _Record:
+        return self._records.get(name) or _Record()
+
+    def _write(self, name: str) -> _Record:
+        return self._records.setdefault(name, _Record())
+
+
+def is_overdue(worker: Worker, timers: Timers) -> bool:
+    return worker.leaves_at is not None and timers.is_due_or_wake(worker.leaves_at, OVERDUE_SECONDS)

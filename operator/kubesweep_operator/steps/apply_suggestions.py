@@ -1,31 +1,51 @@
 """Carries out what the suggestion service decided, as far as it still applies."""
 
-from kubesweep_api.names import TrialPhase, TrialReason
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+
+from kubesweep_api.experiment import Experiment
+from kubesweep_api.names import ExperimentReason, TrialPhase, TrialReason
 from kubesweep_api.suggestion import Answer, Question, Resume, Start, Stop
 from kubesweep_api.trial import Trial
 from kubesweep_operator.concurrency import together
 from kubesweep_operator.policy import transitions
-from kubesweep_operator.state.sweep import SweepState
-from kubesweep_operator.state.trials import Save
-from kubesweep_operator.steps.store_trials import TrialWriter
+from kubesweep_operator.policy.verdict import Verdict
+from kubesweep_operator.state.trials import Save, Trials
+
+Create = Callable[[Trial], Awaitable[bool]]
 
 
-async def carry_out(sweep: SweepState, trial_writer: TrialWriter, question: Question, answer: Answer) -> bool:
-    """Returns whether any of it applied."""
-    trials = sweep.trials
-    before = trials.turning_points, trials.next_number
+async def apply_suggestions(
+    experiment: Experiment, trials: Trials, question: Question, answer: Answer, create: Create, now: datetime
+) -> bool:
+    """Returns whether any decision applied."""
+    before = trials.search_version, trials.next_number
     for decision in answer.decisions:
         trial = None if isinstance(decision, Start) else trials.by_number.get(decision.trial)
         if isinstance(decision, Stop) and trial and not trial.status.phase.ended:
-            trials.put(transitions.stop(trial, TrialReason.OUTPERFORMED, decision.message, sweep.now), Save.NOW)
+            trials.put(transitions.stop(trial, TrialReason.OUTPERFORMED, decision.message, now), Save.NOW)
         elif isinstance(decision, Resume) and trial and _can_resume(trial):
-            trials.put(transitions.resume(trial, decision.steps, sweep.spec), Save.NOW)
+            trials.put(transitions.resume(trial, decision.steps, experiment.spec), Save.NOW)
     starts = [decision for decision in answer.decisions if isinstance(decision, Start)]
-    # A trial that has turned up since the question was asked may be one of these very configurations.
+    # A trial that has appeared since the question was asked may be one of these configurations.
     if question.next_number == trials.next_number:
         numbered = enumerate(starts[: min(question.slots, question.new_trials)], question.next_number)
-        await together(map(trial_writer.create, filter(None, (_trial_for(sweep, *pair) for pair in numbered))))
-    return before != (trials.turning_points, trials.next_number)
+        await together(map(create, filter(None, (_trial_for(experiment, trials, *pair) for pair in numbered))))
+    return before != (trials.search_version, trials.next_number)
+
+
+def end_search(trials: Trials, now: datetime, *, exhausted: bool) -> Verdict | None:
+    """For when the service had a free slot and decided nothing. That ends the search, unless a trial is active."""
+    if (trials.open.keys() | trials.queued) - trials.reruns:
+        return None
+    for number in trials.unfinished - trials.reruns:
+        trial = trials.by_number[number]
+        trials.put(transitions.stop(trial, TrialReason.OUTPERFORMED, "it was not promoted", now), Save.NOW)
+    limit = trials.spec.budget.trials
+    if limit is not None and trials.configurations >= limit:
+        return Verdict(ExperimentReason.TRIALS_COMPLETED, f"all {trials.configurations} trials are done")
+    message = "every configuration has been tried" if exhausted else "the search has nothing more to try"
+    return Verdict(ExperimentReason.SEARCH_EXHAUSTED, message)
 
 
 def _can_resume(trial: Trial) -> bool:
@@ -33,9 +53,9 @@ def _can_resume(trial: Trial) -> bool:
     return status.phase is TrialPhase.PAUSED or trial.is_running_past_rung or status.reason is TrialReason.OUTPERFORMED
 
 
-def _trial_for(sweep: SweepState, number: int, start: Start) -> Trial | None:
+def _trial_for(experiment: Experiment, trials: Trials, number: int, start: Start) -> Trial | None:
     if start.parent is None:
-        return transitions.new_trial(sweep.experiment, number, start)
-    parent = sweep.trials.by_number.get(start.parent)
+        return transitions.new_trial(experiment, number, start)
+    parent = trials.by_number.get(start.parent)
     pause = transitions.fork_point(parent, start.parent_step) if parent else None
-    return transitions.new_trial(sweep.experiment, number, start, parent=pause) if pause else None
+    return transitions.new_trial(experiment, number, start, parent=pause) if pause else None

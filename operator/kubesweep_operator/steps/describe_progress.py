@@ -5,16 +5,18 @@ from collections.abc import Iterable
 from kubesweep_api.names import TrialPhase, TrialReason
 from kubesweep_api.trial import Attempt
 from kubesweep_operator.interface import Worker
-from kubesweep_operator.state.sweep import SweepState
+from kubesweep_operator.state.timers import Timers
+from kubesweep_operator.state.trials import Trials
+from kubesweep_operator.state.workers import Workers
 
-# Every pod waits a moment for its volumes and for its sidecar's first report. Longer than this is worth a word.
-PATIENCE_SECONDS = 10
+# Every pod waits a moment for its volumes and for its sidecar's first report. Only a longer wait is shown.
+LONG_WAIT_SECONDS = 10
 
 
-def describe(sweep: SweepState, obstacles: Iterable[str | None]) -> str:
-    trials, phases = sweep.trials, sweep.trials.phases
+def describe_progress(trials: Trials, workers: Workers, timers: Timers, obstacles: Iterable[str | None]) -> str:
+    """The first of `obstacles` that is set comes before anything that a single trial waits for."""
+    phases, limit = trials.totals.phases, trials.spec.budget.trials
     finished = len(trials.by_number) - len(trials.unfinished)
-    limit = sweep.spec.budget.trials
     parts = [
         f"{phases[TrialPhase.RUNNING]} running",
         f"{phases[TrialPhase.PENDING]} pending" if phases[TrialPhase.PENDING] else "",
@@ -24,15 +26,14 @@ def describe(sweep: SweepState, obstacles: Iterable[str | None]) -> str:
     line = ", ".join(filter(None, parts))
     if trials.reruns & trials.unfinished:
         line = f"confirming the leaders on fresh seeds: {line}"
-    obstacle = next(filter(None, obstacles), None) or _worker_obstacle(sweep)
+    obstacle = next(filter(None, obstacles), None) or _trial_obstacle(trials, workers, timers)
     return f"{obstacle} ({line})" if obstacle else line
 
 
-def _worker_obstacle(sweep: SweepState) -> str | None:
-    trials = sweep.trials
+def _trial_obstacle(trials: Trials, workers: Workers, timers: Timers) -> str | None:
     for number, attempt in trials.open.items():
-        worker = sweep.workers.by_name.get(attempt.worker)
-        if worker and (wait := worker.waiting_for or _long_wait(sweep, worker, number, attempt)):
+        worker = workers.get(attempt.worker)
+        if worker and (wait := worker.waiting_for or _long_wait(worker, number, attempt, workers, timers)):
             return f"{trials.by_number[number].name} is {wait}"
     for number in trials.queued[:1]:
         if (trial := trials.by_number[number]).status.reason is TrialReason.NOT_STARTED:
@@ -40,11 +41,11 @@ def _worker_obstacle(sweep: SweepState) -> str | None:
     return None
 
 
-def _long_wait(sweep: SweepState, worker: Worker, number: int, attempt: Attempt) -> str | None:
-    if worker.preparing and worker.held_since and sweep.timers.reached(worker.held_since, PATIENCE_SECONDS):
+def _long_wait(worker: Worker, number: int, attempt: Attempt, workers: Workers, timers: Timers) -> str | None:
+    if worker.preparing and worker.held_since and timers.is_due_or_wake(worker.held_since, LONG_WAIT_SECONDS):
         return f"waiting for {worker.preparing}; `kubectl describe pod {worker.name}` says more"
     should_report = worker.trainer_started_at and worker.takes_orders and not worker.ending
-    unheard = should_report and sweep.workers.report_on(worker.name, number, attempt.number) is None
-    if unheard and sweep.timers.has_lasted(("unheard", worker.name, number), PATIENCE_SECONDS):
+    has_no_report = should_report and workers.report_on(worker.name, number, attempt.number) is None
+    if has_no_report and timers.has_lasted_or_wake(("no report", worker.name, number), LONG_WAIT_SECONDS):
         return "out of touch, so it can be neither stopped early nor given work; let trial pods reach the operator"
     return None

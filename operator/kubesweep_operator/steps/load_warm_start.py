@@ -1,4 +1,4 @@
-"""Gathers what `warmStart.experiments` have to teach."""
+"""Loads the results of the experiments named in `warmStart.experiments`."""
 
 from kubesweep_api.base import Mistake
 from kubesweep_api.experiment import ExperimentSpec
@@ -7,7 +7,9 @@ from kubesweep_api.search import KnownResult
 from kubesweep_operator.interface import Backend
 
 
-async def load_priors(spec: ExperimentSpec, backend: Backend, *, begun: bool) -> tuple[list[KnownResult], list[str]]:
+async def load_warm_start(
+    spec: ExperimentSpec, backend: Backend, *, begun: bool
+) -> tuple[list[KnownResult], list[str]]:
     """Returns the results and any warnings. A missing experiment is a `Mistake` until the sweep has begun."""
     priors: list[KnownResult] = []
     warnings = []

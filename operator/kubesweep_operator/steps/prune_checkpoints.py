@@ -6,72 +6,69 @@ from itertools import islice
 
 from kubesweep_operator.interface import Backend, Blocked, Unavailable
 from kubesweep_operator.policy import transitions
-from kubesweep_operator.state.sweep import SweepState
-from kubesweep_operator.state.timers import Backoff
-from kubesweep_operator.state.trials import Save
+from kubesweep_operator.state.sweep import Sweep
+from kubesweep_operator.state.timers import Backoff, Timers
+from kubesweep_operator.state.trials import Save, Trials
 
-# In a cluster each round costs a pod, so rounds wait for a few folders while the sweep runs.
-SMALLEST_ROUND = 10
-LARGEST_ROUND = 500
+# In a cluster each batch costs a pod, so while the sweep runs a batch waits for a few folders.
+SMALLEST_BATCH = 10
+LARGEST_BATCH = 500
 
 
 class CheckpointPruner:
-    def __init__(self, sweep: SweepState, backend: Backend, wake: Callable[[], None]) -> None:
+    def __init__(self, trials: Trials, timers: Timers, backend: Backend, wake: Callable[[], None]) -> None:
         self.warning: str | None = None
-        self._sweep = sweep
-        self._backend = backend
-        self._wake = wake
-        self._round: tuple[list[int], asyncio.Task[None]] | None = None
-        self._outage = Backoff(longest=10)
-        self._had_last_call = False
+        self._trials, self._backend, self._wake = trials, backend, wake
+        self._batch: tuple[list[int], asyncio.Task[None]] | None = None
+        self._outage = Backoff(timers, longest=10)
+        self._has_seen_end = False
 
     @property
-    def busy(self) -> bool:
-        return self._round is not None or self._outage.problem is not None
+    def is_busy(self) -> bool:
+        return self._batch is not None or self._outage.problem is not None
 
-    def work(self, *, last_call: bool) -> None:
-        if self._round is not None and self._round[1].done():
-            self._finish(*self._round)
-        # What refused a round while trials ran, such as a quota that they filled, may allow one now.
-        if last_call and not self._had_last_call and self._round is None:
-            self.warning, self._had_last_call = None, True
-        if self._round is not None or not self._outage.ready(self._sweep.timers):
+    def prune(self, sweep: Sweep, *, sweep_is_over: bool) -> None:
+        if self._batch is not None and self._batch[1].done():
+            self._finish(*self._batch)
+        # What refused a batch while trials ran, such as a quota that they filled, may allow one now.
+        if sweep_is_over and not self._has_seen_end and self._batch is None:
+            self.warning, self._has_seen_end = None, True
+        if self._batch is not None or not self._outage.is_ready_or_wake():
             return
-        if self.warning is not None or not (numbers := self._unwanted(last_call)):
+        if self.warning is not None or not (numbers := self._unwanted(sweep_is_over)):
             self._outage.clear()
-        else:
-            sweep = self._sweep
-            owners = [sweep.trials.by_number[number] for number in numbers]
-            folders = [sweep.layout.locate(str(trial.status.checkpoint)).rpartition("/")[0] for trial in owners]
-            task = asyncio.create_task(self._backend.discard_checkpoints(sweep.experiment, owners[0], folders))
-            task.add_done_callback(lambda _: self._wake())
-            self._round = numbers, task
+            return
+        owners = [self._trials.by_number[number] for number in numbers]
+        folders = [sweep.layout.locate(str(trial.status.checkpoint)).rpartition("/")[0] for trial in owners]
+        task = asyncio.create_task(self._backend.discard_checkpoints(sweep.experiment, owners[0], folders))
+        task.add_done_callback(lambda _: self._wake())
+        self._batch = numbers, task
 
     def close(self) -> None:
-        if self._round is not None:
-            self._round[1].cancel()
+        if self._batch is not None:
+            self._batch[1].cancel()
 
-    def _unwanted(self, last_call: bool) -> list[int]:
-        spec, trials = self._sweep.spec, self._sweep.trials
-        # Any member of a population may yet be forked from, and a trial that a budget cut short may be revived.
-        if spec.checkpoints is None or spec.checkpoints.keep == "all" or (spec.scheduler.forks and not last_call):
+    def _unwanted(self, sweep_is_over: bool) -> list[int]:
+        trials, spec = self._trials, self._trials.spec
+        # Under pbt any member may still be forked from, and a trial that a budget stopped goes on if that is raised.
+        if spec.checkpoints is None or spec.checkpoints.keep == "all" or (spec.scheduler.forks and not sweep_is_over):
             return []
         keep = max(spec.checkpoints.keep, spec.confirm.top if spec.confirm else 0)
         best = islice((trial.spec.number for trial in trials.leaders() if trial.status.phase.ended), keep)
-        unwanted = sorted(trials.holding_checkpoints.difference(best, () if last_call else trials.cut_short))
-        return unwanted[:LARGEST_ROUND] if last_call or len(unwanted) >= SMALLEST_ROUND else []
+        may_go_on = () if sweep_is_over else trials.stopped_by_sweep_end
+        unwanted = sorted(trials.holding_checkpoints.difference(best, may_go_on))
+        return unwanted[:LARGEST_BATCH] if sweep_is_over or len(unwanted) >= SMALLEST_BATCH else []
 
     def _finish(self, numbers: list[int], task: asyncio.Task[None]) -> None:
-        self._round = None
+        self._batch = None
         try:
             task.result()
         except Unavailable as error:
-            self._outage.fail(str(error), self._sweep.timers)
+            self._outage.fail(str(error))
             return
         except Blocked as refusal:
             self.warning = f"checkpoints beyond checkpoints.keep could not be deleted: {refusal}"
             return
         self._outage.clear()
-        trials = self._sweep.trials
-        for number in trials.holding_checkpoints.intersection(numbers):
-            trials.put(transitions.with_status(trials.by_number[number], checkpoint=None), Save.NOW)
+        for number in self._trials.holding_checkpoints.intersection(numbers):
+            self._trials.put(transitions.with_status(self._trials.by_number[number], checkpoint=None), Save.NOW)

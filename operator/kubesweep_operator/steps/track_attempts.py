@@ -1,6 +1,6 @@
-"""Brings each open attempt up to date with what its worker has said and done."""
+"""Brings each open attempt up to date with its worker's state and reports, and closes those that have ended."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from kubesweep_api.names import TrialPhase, TrialReason
@@ -13,76 +13,135 @@ from kubesweep_operator.policy.outcomes import close_attempt
 from kubesweep_operator.policy.progress import absorb, mark_running, note_checkpoint
 from kubesweep_operator.specs.assignments import assignment_for
 from kubesweep_operator.specs.checkpoint_folders import folder_of
-from kubesweep_operator.state.sweep import SweepState
-from kubesweep_operator.state.trials import Save
+from kubesweep_operator.state.sweep import Sweep
+from kubesweep_operator.state.timers import Timers
+from kubesweep_operator.state.trials import Save, Trials
+from kubesweep_operator.state.workers import Workers, is_overdue
 from kubesweep_sidecar.protocol import Report
 
 # How long a sidecar's last report, or the other nodes' exits, may take.
 SETTLING_SECONDS = 30
-# A pod on a lost node stays terminating for ever.
-OVERDUE_SECONDS = 30
 PLACEMENT_SECONDS = 20
-# The worker enforces trial.timeout itself; this much later, we do.
+# The worker enforces trial.timeout itself. The operator does so this much later.
 TIMEOUT_SLACK_SECONDS = 2
 
 
-async def track_attempts(sweep: SweepState, backend: Backend) -> None:
-    workers, trials = sweep.workers, sweep.trials
-    news, workers.news = workers.news, set()
-    _adopt_unrecorded(sweep, news)
-    for number, attempt in list(trials.open.items()):
-        worker = workers.by_name.get(attempt.worker)
-        if worker is None:
-            _track_absent(sweep, trials.by_number[number], attempt)
-            continue
-        worker = _give_up_if_overdue(sweep, worker)
-        report = workers.report_on(worker.name, number, attempt.number)
-        if worker.name in news:
-            _note_progress(sweep, trials.by_number[number], worker, report)
-        if _has_ended(sweep, worker, report):
-            await _close(sweep, backend, trials.by_number[number], worker, report)
-        elif attempt.reason is None and _is_overrunning(sweep, worker, report):
-            trials.put(transitions.with_attempt(trials.by_number[number], reason=TrialReason.TIMED_OUT), Save.NOW)
+async def track_attempts(sweep: Sweep, trials: Trials, workers: Workers, timers: Timers, backend: Backend) -> None:
+    await _Tracker(sweep, trials, workers, timers, backend).run()
 
 
-def _adopt_unrecorded(sweep: SweepState, news: set[str]) -> None:
-    """A first attempt is on record only as its worker, until there is something to say about it."""
-    for name in news:
-        worker = sweep.workers.by_name.get(name)
-        trial = sweep.trials.by_number.get(worker.trial) if worker and worker.trial else None
-        if worker and trial and trial.status.phase.active and _is_first_worker(sweep, trial, name):
-            began = min(worker.held_since or sweep.now, sweep.now)
-            trial = transitions.open_attempt(trial, sweep.spec, worker=name, revision=worker.revision, now=began)
-            sweep.trials.put(trial, Save.WITH_THE_NEXT)
+@dataclass(frozen=True, slots=True)
+class _Tracker:
+    sweep: Sweep
+    trials: Trials
+    workers: Workers
+    timers: Timers
+    backend: Backend
 
+    async def run(self) -> None:
+        trials, changed = self.trials, self.workers.take_changes()
+        for name in changed:
+            self._adopt_if_unrecorded(name)
+        for number, attempt in list(trials.open.items()):
+            worker = self.workers.get(attempt.worker)
+            if worker is None:
+                self._close_if_vanished(trials.by_number[number], attempt)
+                continue
+            worker = self._give_up_if_stuck(worker)
+            report = self.workers.report_on(worker.name, number, attempt.number)
+            if worker.name in changed:
+                self._note_progress(trials.by_number[number], worker, report)
+            if self._has_ended(worker, report):
+                await self._close(trials.by_number[number], worker, report)
+            elif attempt.reason is None and self._has_timed_out(worker, report):
+                trials.put(transitions.with_attempt(trials.by_number[number], reason=TrialReason.TIMED_OUT), Save.NOW)
 
-def _is_first_worker(sweep: SweepState, trial: Trial, name: str) -> bool:
-    return not trial.status.attempts and name == transitions.worker_name(sweep.experiment, trial)
+    def _adopt_if_unrecorded(self, name: str) -> None:
+        """A first attempt is not stored before its worker is created, so after a restart only the worker shows it."""
+        worker, now = self.workers.get(name), self.timers.now
+        trial = self.trials.by_number.get(worker.trial) if worker and worker.trial else None
+        if not (worker and trial and trial.status.phase.active) or trial.status.attempts:
+            return
+        if name == transitions.worker_name(self.sweep.experiment, trial):
+            began = min(worker.held_since or now, now)
+            trial = transitions.open_attempt(trial, self.sweep.spec, worker=name, revision=worker.revision, now=began)
+            self.trials.put(trial, Save.WITH_THE_NEXT)
 
+    def _close_if_vanished(self, trial: Trial, attempt: Attempt) -> None:
+        if self.workers.is_to_create(attempt.worker) and attempt.reason is None:
+            return
+        self.workers.forget(attempt.worker)
+        at = attempt.heard_at or attempt.created_at
+        ending = Ending(at=at, reason=TrialReason.INTERRUPTED, message="its worker vanished")
+        closed = close_attempt(trial, ending, _empty_report(trial, attempt), self.sweep.spec, self.timers.now)
+        self.trials.put(closed, Save.NOW)
 
-def _track_absent(sweep: SweepState, trial: Trial, attempt: Attempt) -> None:
-    if attempt.worker in sweep.workers.unborn and attempt.reason is None:
-        return
-    sweep.workers.unborn.discard(attempt.worker)
-    at = attempt.heard_at or attempt.created_at
-    ending = Ending(at=at, reason=TrialReason.INTERRUPTED, message="its worker vanished")
-    sweep.trials.put(close_attempt(trial, ending, _silence(trial, attempt), sweep.spec, sweep.now), Save.NOW)
+    def _give_up_if_stuck(self, worker: Worker) -> Worker:
+        timers = self.timers
+        if not worker.gone and is_overdue(worker, timers):
+            self.workers.observe_deletion(worker, timers.now)
+            return self.workers.get(worker.name) or worker
+        # Another sweep may hold the other nodes. The limits differ, so that one of the two gives up first.
+        limit = PLACEMENT_SECONDS * (1 + transitions.derive_seed(worker.uid) / 2**31) if worker.half_placed else None
+        if limit and timers.has_lasted_or_wake(("placing", worker.name), limit):
+            message = f"it gave back the nodes that it held while {worker.waiting_for}"
+            return replace(worker, ending=Ending(at=timers.now, reason=TrialReason.NOT_STARTED, message=message))
+        return worker
 
+    def _note_progress(self, trial: Trial, worker: Worker, report: Report | None) -> None:
+        attempt, spec, now = trial.status.attempts[-1], self.sweep.spec, self.timers.now
+        trainer_start = _trainer_start(worker, report)
+        if attempt.started_at is None and (held_since := worker.held_since or trainer_start):
+            # A reused worker's idle time is charged to the trial that it waited for.
+            _, idle_since = self.workers.idle_since(worker.name) or (0, attempt.created_at)
+            self.workers.set_idle_since(worker.name, None)
+            started_at = min(max(held_since, idle_since), now)
+            trial = transitions.with_attempt(trial, started_at=started_at)
+            trial = transitions.with_status(trial, start_time=trial.status.start_time or started_at)
+        save = Save.WITH_THE_NEXT
+        if trial.status.phase is TrialPhase.PENDING and attempt.reason is None:
+            if trainer_start and not worker.half_placed:
+                trial, save = mark_running(trial), Save.SOON
+            elif worker.waiting_for and worker.waiting_for != trial.status.message:
+                trial, save = transitions.with_status(trial, message=worker.waiting_for), Save.SOON
+        if report and spec.checkpoints:
+            trial = note_checkpoint(trial, folder_of(self.sweep.layout.checkpoints, trial.name, attempt), report)
+        if report:
+            trial, save = absorb(trial, trial.status.attempts[-1], report, spec, now), Save.SOON
+        self.trials.put(trial, save)
 
-def is_overdue(sweep: SweepState, worker: Worker) -> bool:
-    return worker.leaves_at is not None and sweep.timers.reached(worker.leaves_at, OVERDUE_SECONDS)
+    def _has_ended(self, worker: Worker, report: Report | None) -> bool:
+        if report and report.exit and known_early(report.exit, worker):
+            return True
+        if worker.ending is None:
+            return False
+        is_complete = worker.settled or (worker.alone and report is not None and report.exit is not None)
+        return is_complete or self.timers.has_lasted_or_wake(("settling", worker.name), SETTLING_SECONDS)
 
+    def _has_timed_out(self, worker: Worker, report: Report | None) -> bool:
+        timeout = self.sweep.spec.trial.timeout
+        if timeout is None or (started := _trainer_start(worker, report)) is None:
+            return False
+        return self.timers.is_due_or_wake(started, seconds(timeout) + TIMEOUT_SLACK_SECONDS)
 
-def _give_up_if_overdue(sweep: SweepState, worker: Worker) -> Worker:
-    if not worker.gone and is_overdue(sweep, worker):
-        sweep.workers.observe_deletion(worker, sweep.now)
-        return sweep.workers.by_name[worker.name]
-    # Another sweep may hold the other half. The waits differ, so that one of the two lets go first.
-    patience = PLACEMENT_SECONDS * (1 + transitions.derive_seed(worker.uid) / 2**31) if worker.half_placed else None
-    if patience and sweep.timers.has_lasted(("placing", worker.name), patience):
-        message = f"it gave back the nodes that it held while {worker.waiting_for}"
-        return replace(worker, ending=Ending(at=sweep.now, reason=TrialReason.NOT_STARTED, message=message))
-    return worker
+    async def _close(self, trial: Trial, worker: Worker, report: Report | None) -> None:
+        attempt, spec, now = trial.status.attempts[-1], self.sweep.spec, self.timers.now
+        record = report.exit if report else None
+        ending = combine(record, worker)
+        # When a group fails, the cause may be in the log of a node that has no sidecar.
+        if record is None or (ending.exit_code and not worker.alone):
+            from_log = None
+            if not worker.gone and _trainer_start(worker, report):
+                from_log = await self.backend.salvage(worker, assignment_for(spec, trial, attempt, self.sweep.layout))
+            if from_log:
+                report = from_log
+                trial = absorb(trial, attempt, report, spec, now)
+            elif ending.reason is None and ending.exit_code == 0:
+                ending = replace(ending, reason=TrialReason.KILLED, message="its last report was lost with its log")
+        trial = close_attempt(trial, ending, report or _empty_report(trial, attempt), spec, now)
+        self.trials.put(trial, Save.NOW)
+        if worker.trial is None:
+            self.workers.set_idle_since(worker.name, (trial.spec.number, trial.status.attempts[-1].finished_at or now))
 
 
 def _trainer_start(worker: Worker, report: Report | None) -> datetime | None:
@@ -91,64 +150,5 @@ def _trainer_start(worker: Worker, report: Report | None) -> datetime | None:
     return worker.trainer_started_at if worker.trial else None
 
 
-def _note_progress(sweep: SweepState, before: Trial, worker: Worker, report: Report | None) -> None:
-    trial, attempt = before, before.status.attempts[-1]
-    trainer_start = _trainer_start(worker, report)
-    if attempt.started_at is None and (held_since := worker.held_since or trainer_start):
-        # A reused worker's idle time is charged to the trial that it waited for.
-        _, free_since = sweep.workers.free_since.pop(worker.name, (0, attempt.created_at))
-        started_at = min(max(held_since, free_since), sweep.now)
-        trial = transitions.with_attempt(trial, started_at=started_at)
-        trial = transitions.with_status(trial, start_time=trial.status.start_time or started_at)
-    save = Save.WITH_THE_NEXT
-    if trial.status.phase is TrialPhase.PENDING and attempt.reason is None:
-        if trainer_start and not worker.half_placed:
-            trial, save = mark_running(trial), Save.SOON
-        elif worker.waiting_for and worker.waiting_for != trial.status.message:
-            trial, save = transitions.with_status(trial, message=worker.waiting_for), Save.SOON
-    if report and sweep.spec.checkpoints:
-        trial = note_checkpoint(trial, folder_of(sweep.layout.checkpoints, trial.name, attempt), report)
-    if report:
-        trial, save = absorb(trial, trial.status.attempts[-1], report, sweep.spec, sweep.now), Save.SOON
-    if trial is not before:
-        sweep.trials.put(trial, save)
-
-
-def _has_ended(sweep: SweepState, worker: Worker, report: Report | None) -> bool:
-    if report and report.exit and known_early(report.exit, worker):
-        return True
-    if worker.ending is None:
-        return False
-    heard_all = worker.settled or (worker.alone and report is not None and report.exit is not None)
-    return heard_all or sweep.timers.has_lasted(("settling", worker.name), SETTLING_SECONDS)
-
-
-def _is_overrunning(sweep: SweepState, worker: Worker, report: Report | None) -> bool:
-    timeout = sweep.spec.trial.timeout
-    if timeout is None or (started := _trainer_start(worker, report)) is None:
-        return False
-    return sweep.timers.reached(started, seconds(timeout) + TIMEOUT_SLACK_SECONDS)
-
-
-async def _close(sweep: SweepState, backend: Backend, trial: Trial, worker: Worker, report: Report | None) -> None:
-    attempt = trial.status.attempts[-1]
-    record = report.exit if report else None
-    ending = combine(record, worker)
-    # When a group fails, the cause may be in the log of a node that has no sidecar.
-    if record is None or (ending.exit_code and not worker.alone):
-        salvaged = None
-        if not worker.gone and _trainer_start(worker, report):
-            salvaged = await backend.salvage(worker, assignment_for(sweep.spec, trial, attempt, sweep.layout))
-        if salvaged:
-            report = salvaged
-            trial = absorb(trial, attempt, report, sweep.spec, sweep.now)
-        elif ending.reason is None and ending.exit_code == 0:
-            ending = replace(ending, reason=TrialReason.KILLED, message="its last report was lost with its log")
-    trial = close_attempt(trial, ending, report or _silence(trial, attempt), sweep.spec, sweep.now)
-    sweep.trials.put(trial, Save.NOW)
-    if worker.trial is None:
-        sweep.workers.free_since[worker.name] = trial.spec.number, trial.status.attempts[-1].finished_at or sweep.now
-
-
-def _silence(trial: Trial, attempt: Attempt) -> Report:
+def _empty_report(trial: Trial, attempt: Attempt) -> Report:
     return Report(trial=trial.name, attempt=attempt.number, sequence=0)

@@ -7,9 +7,9 @@ from kubesweep_api.status import ExperimentStatus
 from kubesweep_operator.interface import Backend
 from kubesweep_operator.state.timers import Timers
 
-NEWS_SECONDS = 3
-# While trials only run on, nothing changes but what they have spent.
-METER_SECONDS = 15
+CHANGE_SECONDS = 3
+# For a status in which only the spending has changed.
+SPENDING_SECONDS = 15
 
 
 class StatusWriter:
@@ -18,14 +18,14 @@ class StatusWriter:
         self._backend = backend
         self._written_at: datetime | None = None
 
-    async def publish(self, status: ExperimentStatus, timers: Timers) -> None:
+    async def write(self, status: ExperimentStatus, timers: Timers) -> None:
         before = self.stored
         if status == before:
             return
         milestone = (status.phase, status.observed_generation) != (before.phase, before.observed_generation)
         if not (milestone or status.phase.ended or self._written_at is None):
-            only_meters = status.replace(gpu_hours=before.gpu_hours, steps=before.steps) == before
-            if not timers.reached(self._written_at, METER_SECONDS if only_meters else NEWS_SECONDS):
+            only_spending = status.replace(gpu_hours=before.gpu_hours, steps=before.steps) == before
+            if not timers.is_due_or_wake(self._written_at, SPENDING_SECONDS if only_spending else CHANGE_SECONDS):
                 return
         await self._backend.save_status(status)
         self.stored, self._written_at = status, timers.now

@@ -2,7 +2,8 @@ import pytest
 
 from kubesweep_api.search import Budget
 from kubesweep_operator.policy import transitions
-from kubesweep_operator.policy.limits import Spending, steps_left, too_many_failures
+from kubesweep_operator.policy.budgets import Spending, steps_left
+from kubesweep_operator.policy.failures import too_many_failures
 from kubesweep_operator.specs.manifest_warnings import manifest_warnings
 from kubesweep_operator.specs.render import revision_of
 from kubesweep_operator.state.trials import Save, Trials

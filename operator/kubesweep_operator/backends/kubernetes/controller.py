@@ -22,8 +22,8 @@ from kubesweep_operator.backends.kubernetes.store import write_status
 from kubesweep_operator.backends.kubernetes.telemetry import RECONCILE_ERRORS, RECONCILE_SECONDS
 from kubesweep_operator.clock import utc_now
 from kubesweep_operator.interface import Unavailable
-from kubesweep_operator.policy.limits import Verdict
 from kubesweep_operator.policy.summary import concluded
+from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.reconciler import Reconciler
 from kubesweep_operator.steps.request_suggestions import Suggest
 

@@ -10,7 +10,7 @@ from kubesweep_api.experiment import Experiment
 from kubesweep_api.names import ExperimentPhase, TrialPhase
 from kubesweep_api.values import seconds
 from kubesweep_operator.clock import utc_now
-from kubesweep_operator.policy.limits import elapsed
+from kubesweep_operator.policy.budgets import elapsed
 
 _QUICK = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 

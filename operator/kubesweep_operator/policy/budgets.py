@@ -1,4 +1,4 @@
-"""What a sweep has spent, and whether that or its failures end it."""
+"""What a sweep has spent, and whether that or its target ends it."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,22 +8,14 @@ from kubesweep_api.names import ExperimentReason, TrialPhase
 from kubesweep_api.search import Budget
 from kubesweep_api.status import Clock
 from kubesweep_api.template import gpus_of
-from kubesweep_api.trial import Trial
 from kubesweep_api.values import as_text, seconds
 from kubesweep_operator.policy.outcomes import NOT_ITS_FAULT, gpu_seconds, steps_trained
+from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.state.trials import Trials
 
 # Trials are told to stop this long before a budget runs out, which is about what stopping takes.
 STOPPING_SECONDS = 0.5
 RESERVE_MARGIN = 1.25
-FAILURES_FROM_THE_START = 5
-FAILURES_IN_A_ROW = 20
-
-
-@dataclass(frozen=True, slots=True)
-class Verdict:
-    reason: ExperimentReason
-    message: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,8 +35,8 @@ def elapsed(clock: Clock, now: datetime) -> float:
 def spending(trials: Trials, clock: Clock, now: datetime) -> Spending:
     attempts = trials.open.values()
     return Spending(
-        gpu_seconds=trials.gpu_seconds + sum(gpu_seconds(attempt, now) for attempt in attempts),
-        steps=trials.steps + sum(map(steps_trained, attempts)),
+        gpu_seconds=trials.totals.gpu_seconds + sum(gpu_seconds(attempt, now) for attempt in attempts),
+        steps=trials.totals.steps + sum(map(steps_trained, attempts)),
         seconds=elapsed(clock, now),
         gpus=sum(attempt.gpus for attempt in attempts) or gpus_of(trials.spec.template["spec"]),
         is_growing=bool(attempts or clock.running_since),
@@ -110,45 +102,3 @@ def reached_target(trials: Trials) -> Verdict | None:
     if best.status.objective is None or objective.loss(best.status.objective) > objective.loss(objective.target):
         return None
     return Verdict(ExperimentReason.TARGET_REACHED, f"objective.target ({as_text(objective.target)}) is reached")
-
-
-def too_many_failures(trials: Trials, revision: str) -> Verdict | None:
-    tolerated = trials.spec.budget.failures
-    if tolerated is None:
-        summary = _hopeless_run(trials, revision)
-    else:
-        exceeded = len(trials.failed) > tolerated
-        summary = f"{len(trials.failed)} failed, and budget.failures is {tolerated}" if exceeded else None
-    return Verdict(ExperimentReason.TOO_MANY_FAILURES, f"{summary}. {last_failure(trials)}") if summary else None
-
-
-def last_failure(trials: Trials) -> str:
-    return failure_of(trials.by_number[trials.failed[-1]])
-
-
-def failure_of(trial: Trial) -> str:
-    return f"{trial.name} failed ({trial.status.reason}): {trial.status.message}"
-
-
-def _hopeless_run(trials: Trials, revision: str) -> str | None:
-    """Runs are counted in order of number, not of ending: crashes come back sooner than results do.
-
-    Failures with another template are forgiven, so that a sweep can be mended in place.
-    """
-
-    def is_current(number: int) -> bool:
-        trial = trials.by_number.get(number)
-        return trial is not None and all(attempt.revision == revision for attempt in trial.status.attempts[-1:])
-
-    if len(trials.failed) < FAILURES_FROM_THE_START:
-        return None
-    no_results = next(trials.leaders(), None) is None
-    first = previous = -1
-    for number in filter(is_current, trials.failed[-2 * FAILURES_IN_A_ROW :]):
-        first, previous = (first if number == previous + 1 else number), number
-        length = number - first + 1
-        if length == FAILURES_FROM_THE_START and no_results and not is_current(first - 1):
-            return f"the first {length} trials failed"
-        if length == FAILURES_IN_A_ROW:
-            return f"{length} trials in a row failed"
-    return None

@@ -1,0 +1,11 @@
+"""Why a sweep, or its search, is over."""
+
+from dataclasses import dataclass
+
+from kubesweep_api.names import ExperimentReason
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    reason: ExperimentReason
+    message: str

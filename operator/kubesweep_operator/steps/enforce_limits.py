@@ -1,0 +1,94 @@
+"""Applies stop requests, budgets, failure limits and suspension to the trials, and says what may still start."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from kubesweep_api.base import Mistake
+from kubesweep_api.names import ExperimentReason, TrialReason
+from kubesweep_operator.policy import budgets, failures, transitions
+from kubesweep_operator.policy.budgets import Spending
+from kubesweep_operator.policy.verdict import Verdict
+from kubesweep_operator.state.sweep import Sweep
+from kubesweep_operator.state.timers import Timers
+from kubesweep_operator.state.trials import Save, Trials
+from kubesweep_operator.state.workers import Workers
+
+# Spending grows with no event to start a pass, so one runs at least this often.
+SPENDING_CHECK_SECONDS = 15
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Allowed:
+    # Whether queued trials may take free slots.
+    starts: bool = False
+    # Whether the suggestion service is asked for decisions.
+    search: bool = False
+    # Why the search is over, if it is. If `starts` holds too, the reruns for `confirm` may begin.
+    verdict: Verdict | None = None
+
+
+class LimitEnforcer:
+    """For one generation of the spec: an edit may lift any limit that was reached."""
+
+    def __init__(self, sweep: Sweep, trials: Trials, workers: Workers, timers: Timers) -> None:
+        self._sweep, self._trials, self._workers, self._timers = sweep, trials, workers, timers
+        self._stop_now: Verdict | None = None
+        self._invalid_spec: Verdict | None = None
+
+    def reject_spec(self, why: Verdict | Mistake) -> None:
+        """Nothing more starts, and the sweep fails once the running trials have finished."""
+        self._invalid_spec = why if isinstance(why, Verdict) else Verdict(ExperimentReason.INVALID_SPEC, f"spec.{why}")
+
+    def enforce(self, spent: Spending, *, interrupted: bool) -> Allowed:
+        trials, spec = self._trials, self._sweep.spec
+        self._stop(trials.asked_to_stop, TrialReason.STOPPED_BY_USER, "stopped on request")
+        self._stop_now = self._stop_now or self._reached_limit(spent)
+        if self._stop_now:
+            self._stop(trials.unfinished, TrialReason.SWEEP_ENDED, self._stop_now.message.partition(". ")[0])
+        elif interrupted or (spec.suspend and spec.checkpoints):
+            self._withdraw_all("the sweep was suspended")
+        elif spec.suspend or self._invalid_spec:
+            self._withdraw_unstarted(allowed=0, why="the sweep starts nothing for now")
+        else:
+            self._withdraw_unstarted(allowed=spec.parallelism, why="parallelism was lowered")
+            return self._continue(spent)
+        return Allowed(verdict=self._stop_now or self._invalid_spec)
+
+    def _reached_limit(self, spent: Spending) -> Verdict | None:
+        budget = self._sweep.spec.budget
+        self._timers.wake_in(SPENDING_CHECK_SECONDS)
+        if (left := budgets.time_left(budget, spent)) and spent.is_growing:
+            self._timers.wake_in(max(left[0] - budgets.STOPPING_SECONDS, 0) + 0.01)
+        return failures.too_many_failures(self._trials, self._sweep.revision) or budgets.spent_budget(budget, spent)
+
+    def _continue(self, spent: Spending) -> Allowed:
+        """No limit stops the whole sweep, so trials that one stopped before the spec was edited go on."""
+        trials = self._trials
+        verdict = budgets.reached_target(trials) or budgets.kept_for_confirmation(trials, spent)
+        stopped = trials.stopped_by_sweep_end & trials.reruns if verdict else trials.stopped_by_sweep_end
+        for number in stopped - trials.open.keys():
+            trials.put(transitions.revive(trials.by_number[number], self._sweep.spec), Save.NOW)
+        if verdict:
+            self._stop(trials.unfinished - trials.reruns, TrialReason.SWEEP_ENDED, verdict.message)
+        return Allowed(starts=True, search=verdict is None, verdict=verdict)
+
+    def _stop(self, numbers: Iterable[int], reason: TrialReason, message: str) -> None:
+        for number in list(numbers):
+            trial = self._trials.by_number[number]
+            self._trials.put(transitions.stop(trial, reason, message, self._timers.now), Save.NOW)
+
+    def _withdraw_all(self, why: str) -> None:
+        for number, attempt in list(self._trials.open.items()):
+            if attempt.reason in (None, TrialReason.REACHED_RUNG):
+                self._trials.put(transitions.withdraw(self._trials.by_number[number], why), Save.NOW)
+
+    def _withdraw_unstarted(self, *, allowed: int, why: str) -> None:
+        """Of the attempts whose trainers have not started: those past `allowed`, and those of an older template."""
+        wanted = [(number, attempt) for number, attempt in self._trials.open.items() if attempt.reason is None]
+        excess = len(wanted) - allowed
+        for number, attempt in reversed(wanted):
+            outdated = attempt.revision != self._sweep.revision
+            if (outdated or excess > 0) and not self._workers.has_started(attempt.worker):
+                trial = self._trials.by_number[number]
+                self._trials.put(transitions.withdraw(trial, "the template changed" if outdated else why), Save.NOW)
+                excess -= 1
