@@ -5,4 +5,4 @@ metadata:
   name: sweeps
 spec:
   accessModes: [ReadWriteMany]
-  resources: {requests: {storage: 1Gi}}
+  resources: {requests: {storage: 20Gi}}

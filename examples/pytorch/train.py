@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from pathlib import Path
 
 import torch
 from sklearn.datasets import load_digits
@@ -14,8 +15,10 @@ parser.add_argument("--optimizer", choices=["adamw", "sgd"], default="adamw")
 parser.add_argument("--momentum", type=float, default=0)
 parser.add_argument("--channels", type=int, default=32)
 parser.add_argument("--dropout", type=float, default=0.1)
+parser.add_argument("--batch-size", type=int, default=64)
 parser.add_argument("--epochs", type=int, default=27)
 parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--checkpoint", type=Path, help="saved after each epoch, and loaded if it exists")
 args = parser.parse_args()
 
 rank, world_size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
@@ -43,19 +46,39 @@ if args.optimizer == "sgd":
     optimizer = torch.optim.SGD(model.parameters(), lr=args.lr, momentum=args.momentum)
 else:
     optimizer = torch.optim.AdamW(model.parameters(), lr=args.lr)
+schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, T_max=args.epochs)
 
-for epoch in range(1, args.epochs + 1):
+epochs_done = 0
+if args.checkpoint and args.checkpoint.exists():
+    state = torch.load(args.checkpoint, map_location=device)
+    network.load_state_dict(state["network"])
+    optimizer.load_state_dict(state["optimizer"])
+    schedule.load_state_dict(state["schedule"])
+    epochs_done = state["epoch"]
+
+for epoch in range(epochs_done + 1, args.epochs + 1):
+    # Seeding each epoch gives a resumed run the same batches and dropout masks, on every device.
+    torch.manual_seed(args.seed * 1000 + epoch)
     model.train()
-    for batch in torch.randperm(len(x_train)).split(64):
+    for batch in torch.randperm(len(x_train)).split(args.batch_size):
         share = batch[rank::world_size]
         optimizer.zero_grad()
         nn.functional.cross_entropy(model(x_train[share]), y_train[share]).backward()
         optimizer.step()
+    schedule.step()
     if rank == 0:
         with torch.no_grad():
             logits = network.eval()(x_val)
         accuracy = (logits.argmax(1) == y_val).float().mean()
         print(f"epoch={epoch} val_loss={nn.functional.cross_entropy(logits, y_val):.4f} val_accuracy={accuracy:.4f}")
+        if args.checkpoint:
+            state = {
+                "network": network.state_dict(),
+                "optimizer": optimizer.state_dict(),
+                "schedule": schedule.state_dict(),
+                "epoch": epoch,
+            }
+            torch.save(state, args.checkpoint)
 
 if world_size > 1:
     distributed.destroy_process_group()

@@ -1,20 +1,54 @@
-"""The PyTorch examples. Their image takes several gigabytes, so only `tests/cluster/run heavy` runs these."""
+"""The examples that use training libraries. Only `tests/cluster/run heavy` runs these, on the testbed.
+
+Their own image takes several gigabytes, so the pods mount the environment of `make frameworks` from the node.
+"""
+
+import pytest
 
 from tests.cluster.namespace import example
+from tests.frameworks.environment import SITE_PACKAGES, VARIABLES, VENV
+from tests.frameworks.examples import POINTS, PYTHON, check_resumed_winner, small_example
+
+
+def with_mounted_libraries(manifest, *folders):
+    """Changes the image, and mounts the node's Python, its packages, and `folders` at their own paths."""
+    mounts = {"/opt/python": PYTHON.resolve().parents[1], str(VENV): VENV} | {str(path): path for path in folders}
+    variables = VARIABLES | {
+        "PATH": "/opt/python/bin:/usr/bin:/bin",
+        "PYTHONPATH": str(SITE_PACKAGES),
+        "LD_LIBRARY_PATH": "/opt/python/lib:/usr/local/lib",
+        # The image has no such user, whose name and home PyTorch looks up.
+        "USER": "trainer",
+        "HOME": "/tmp",
+    }
+    pod = manifest["spec"]["template"]["spec"]
+    pod["volumes"] = [{"name": f"node-{n}", "hostPath": {"path": str(path)}} for n, path in enumerate(mounts.values())]
+    pod["containers"][0] |= {
+        "image": "kubesweep-examples:dev",
+        "env": [{"name": name, "value": value} for name, value in variables.items()],
+        "volumeMounts": [{"name": f"node-{n}", "mountPath": path, "readOnly": True} for n, path in enumerate(mounts)],
+    }
+    return manifest
 
 
 def test_torchrun_trains_one_model_across_two_pods(ns):
-    ns.kubectl("apply", "-f", "examples/pytorch/two-nodes.yaml")
-    trials = ns.succeeded("convnet-two-nodes", timeout=600)
+    manifest = with_mounted_libraries(example("pytorch/two-nodes.yaml"))
+    # The torchrun script names the node's path to Python.
+    manifest["spec"]["template"]["spec"]["containers"][0]["command"][:1] = ["python", "-m", "torch.distributed.run"]
+    trials = ns.complete(manifest, timeout=600)
 
     assert [(trial.status.phase, trial.status.step) for trial in trials] == [("Succeeded", 5)] * 2
     assert all(trial.status.metrics["val_accuracy"] > 0.9 for trial in trials)
     assert [pod["status"]["phase"] for pod in ns.pods()] == ["Succeeded"] * 4
 
 
-def test_the_gpu_example_stops_its_losers(ns):
-    ns.complete(example("pytorch/experiment.yaml", budget={"trials": 8}, parallelism=2), timeout=600)
+@pytest.mark.parametrize("name", POINTS)
+def test_a_winner_that_was_paused_scores_the_same_as_a_straight_run(name, ns, claim, tmp_path):
+    (model := tmp_path / "model").mkdir()
+    manifest = with_mounted_libraries(small_example(name, model), model)
+    for path in model.iterdir():
+        path.chmod(0o644)
 
-    status = ns.status("convnet")
-    assert (status.best.step, status.trials.failed) == (27, 0)
-    assert status.gpu_hours_saved > 0
+    trials = ns.complete(manifest, timeout=600)
+
+    check_resumed_winner(manifest, trials, ns.status(manifest["metadata"]["name"]).best, tmp_path / "straight")

@@ -1,0 +1,15 @@
+"""The environment that `make frameworks` installs the training libraries in."""
+
+import os
+from pathlib import Path
+
+VENV = Path(os.environ.get("FRAMEWORKS_VENV", "/var/tmp/kubesweep-frameworks"))
+SITE_PACKAGES = next(VENV.glob("lib/python*/site-packages"))
+VARIABLES = {
+    "HF_HUB_OFFLINE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "KERAS_BACKEND": "torch",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "TOKENIZERS_PARALLELISM": "false",
+}
