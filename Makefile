@@ -4,7 +4,7 @@ VENV := .venv
 export FRAMEWORKS_VENV ?= /var/tmp/kubesweep-frameworks
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
-.PHONY: demo test unit frameworks cluster lint generate constraints simulate benchmark
+.PHONY: demo test unit frameworks cluster lint generate constraints simulate benchmark benchmark-pausing
 
 demo: $(VENV)/.demo  ## Tune the digits example on this machine
 	kubesweep run examples/digits/experiment.yaml
@@ -30,6 +30,9 @@ simulate: $(VENV)/.dev  ## 10,000 schedules of crashes
 
 benchmark: $(VENV)/.dev  ## The figures of docs/performance.md; needs the testbed
 	benchmarks/operator/run
+
+benchmark-pausing: $(VENV)/.dev frameworks  ## The figures of docs/checkpoints.md
+	python -m benchmarks.pausing
 
 generate: $(VENV)/.dev  ## After a change to the models
 	python tools/generate.py
