@@ -3,14 +3,25 @@
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from kubesweep_sidecar.curve import MAX_POINTS, thin, thin_columns
 from kubesweep_sidecar.protocol import Point, Progress, Reading
 from kubesweep_sidecar.reading.reader import Reader
-from kubesweep_sidecar.reading.steps import Values
+from kubesweep_sidecar.reading.steps import LineAt, Values
 
 _POINTS_HELD = 40 * MAX_POINTS
+# If the step goes back past this many improvements, the line and the holdout of the score are no longer known.
+_RECORDS_HELD = 32
+_LONGEST_LINE = 2000
+
+
+@dataclass(slots=True)
+class _Source:
+    step: float
+    score: float
+    line: str
+    holdout: float | None = None
 
 
 class _Results:
@@ -18,11 +29,27 @@ class _Results:
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
+        self._sign = 1 if reading.minimize else -1
         self.curve: list[Point] = []
         self.latest: Values = {}
         self.changes = 0
+        # The reports that were the score in their time. The last one still is.
+        self._sources: list[_Source] = []
+        self._holdout_step: float | None = None
+        self._holdout_repeats = False
 
-    def add(self, step: float, values: Values) -> None:
+    @property
+    def source(self) -> _Source | None:
+        return self._sources[-1] if self._sources else None
+
+    @property
+    def holdout(self) -> float | None:
+        """The one printed with the score, or else one that was printed only once, as after training."""
+        if self._reading.keeps_best and self.source and (self.source.holdout is not None or self._holdout_repeats):
+            return self.source.holdout
+        return self.latest.get(self._reading.holdout or "")
+
+    def add(self, step: float, values: Values, line: str) -> None:
         self.changes += 1
         for name, value in values.items():
             if math.isfinite(value):
@@ -30,23 +57,55 @@ class _Results:
         if (objective := values.get(self._reading.objective)) is not None:
             self._make_room(step)
             self.curve.append((step, objective if math.isfinite(objective) else None))
+            if self._is_score(objective):
+                self._add_source(step, objective, line)
+        if self._reading.holdout and math.isfinite(values.get(self._reading.holdout, math.nan)):
+            self._holdout_repeats |= self._holdout_step not in (None, step)
+            self._holdout_step = step
+        if self._holdout_step == step and (source := self.source) and source.step == step:
+            source.holdout = self.latest.get(self._reading.holdout or "")
 
-    def extend(self, steps: Sequence[float], objectives: Sequence[float]) -> None:
+    def extend(self, steps: Sequence[float], objectives: Sequence[float], line_at: LineAt) -> None:
+        self.changes += 1
         self._make_room(steps[0])
         finite = objectives if math.isfinite(sum(objectives)) else [v if math.isfinite(v) else None for v in objectives]
         rungs, minimize = self._reading.rungs, self._reading.minimize
-        self.curve += thin_columns(steps, finite, rungs=rungs, minimize=minimize, limit=MAX_POINTS)
-        self.add(steps[-1], {self._reading.objective: objectives[-1]})
+        points = thin_columns(steps, finite, rungs=rungs, minimize=minimize, limit=MAX_POINTS)
+        self.curve += points
+        # Thinning keeps the best point. The last one is no concern: another report follows.
+        scores = [(self._sign * score, step) for step, score in points if score is not None]
+        if self._reading.keeps_best and scores and self._is_score(self._sign * min(scores)[0]):
+            index = bisect_right(steps, min(scores)[1]) - 1
+            self._add_source(steps[index], objectives[index], line_at(index))
 
     def forget(self, name: str) -> None:
         self.changes += 1
         self.latest.pop(name, None)
         if name == self._reading.objective:
             self.curve.clear()
+            self._sources.clear()
+        elif name == self._reading.holdout:
+            self._holdout_step, self._holdout_repeats = None, False
+            for source in self._sources:
+                source.holdout = None
+
+    def points(self) -> Sequence[Point]:
+        return self.curve
+
+    def _is_score(self, value: float) -> bool:
+        if not math.isfinite(value):
+            return False
+        return not (self._reading.keeps_best and self._sources) or self._sign * (value - self._sources[-1].score) < 0
+
+    def _add_source(self, step: float, score: float, line: str) -> None:
+        del self._sources[: -_RECORDS_HELD if self._reading.keeps_best else None]
+        self._sources.append(_Source(step, score, line[:_LONGEST_LINE]))
 
     def _make_room(self, step: float) -> None:
         while self.curve and self.curve[-1][0] >= step:
             self.curve.pop()
+        while self._sources and self._sources[-1].step >= step:
+            self._sources.pop()
         if len(self.curve) > _POINTS_HELD + 2 * len(self._reading.rungs):
             self.curve = self.thinned(2 * MAX_POINTS)
 
@@ -57,14 +116,17 @@ class _Results:
 class Collector:
     """Give it the trainer's output, and it tells the `Progress`. It holds no open file, and can be pickled.
 
-    With `within`, a metrics file is read only if it lies in that folder once links are resolved.
+    With `within`, a metrics file is read only if it lies in that folder once links are resolved. With
+    `started_at`, what such a file held before that time is not read.
     """
 
-    def __init__(self, reading: Reading, *, restored: bool = False, within: str | None = None) -> None:
+    def __init__(
+        self, reading: Reading, *, restored: bool = False, within: str | None = None, started_at: float | None = None
+    ) -> None:
         self._reading = reading
         self._rungs = sorted(reading.rungs)
         self._results = _Results(reading)
-        self._reader = Reader(reading, self._results, restored=restored, within=within)
+        self._reader = Reader(reading, self._results, restored=restored, within=within, started_at=started_at)
         self._closed = False
         self._frozen: Progress | None = None
 
@@ -110,13 +172,19 @@ class Collector:
         self._closed = True
 
     def progress(self) -> Progress:
-        reading, latest, excerpts = self._reading, self._results.latest, self._reader.excerpts
-        holdout = latest.get(reading.holdout or "")
+        reading, results, reader = self._reading, self._results, self._reader
+        latest, holdout, source = results.latest, results.holdout, results.source
+        latest_holdout = latest.get(reading.holdout or "")
         progress = self._frozen or Progress(
-            curve=tuple(self._results.thinned(MAX_POINTS)),
+            curve=tuple(results.thinned(MAX_POINTS)),
             metrics={name: latest[name] for name in reading.extra if name in latest},
+            label=reader.steps.label if results.curve else None,
+            line=reader.excerpts.quote(source.line, source.score, source.holdout) if source else None,
             holdout=holdout,
-            warnings=dict(self._reader.steps.warnings),
-            near_miss=None if self._results.curve else excerpts.near_miss(holdout),
+            holdout_paired=source is not None and source.holdout is not None,
+            file_mark=reader.file_mark,
+            warnings=dict(reader.steps.warnings),
+            near_miss=None if results.curve else reader.excerpts.near_miss(latest_holdout),
+            labels=reader.labels() if self._closed and not results.curve else (),
         )
-        return replace(progress, tail=excerpts.tail(holdout)) if self._closed else progress
+        return replace(progress, tail=reader.excerpts.tail(latest_holdout)) if self._closed else progress

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from typing import Any
 
 from kubesweep_sidecar.protocol import Point
 
@@ -26,8 +27,13 @@ def thin_columns(
     kept = {0, last, *(min(bisect_left(steps, rung), last) for rung in rungs)}
     best_of, best, start = min if minimize else max, None, 0
     for end in sorted(kept):
-        rivals = [value for value in (best, *values[start : end + 1]) if value is not None]
-        if rivals and (leader := best_of(rivals)) != best:
+        rivals: Sequence[Any] = values[start : end + 1]
+        # Trying is several times quicker than looking for a gap first.
+        try:
+            leader = best_of(rivals)
+        except TypeError:
+            leader = best_of((value for value in rivals if value is not None), default=None)
+        if leader is not None and (best is None or best_of(best, leader) != best):
             best = leader
             kept.add(values.index(best, start))
         start = end + 1

@@ -23,12 +23,23 @@ def _ever_smaller(progress: Progress, reading: Reading) -> Iterator[Progress]:
     yield progress
     for points in (64, 32, 16, 0):
         yield thinned(reading.rungs, points)
-    progress = replace(progress, tail=progress.tail[-300:], warnings={k: v[:80] for k, v in progress.warnings.items()})
+    progress = replace(
+        progress,
+        labels=progress.labels[:4],
+        tail=progress.tail[-300:],
+        warnings={k: v[:80] for k, v in progress.warnings.items()},
+    )
     yield thinned(reading.rungs, 0)
     # What is left of the curve still gives the score: its last point and its best.
     for every in (2, 8, 32):
         yield thinned(reading.rungs[::every], 0)
     progress = thinned((), 0)
     yield progress
-    yield replace(progress, tail=progress.tail[-100:], warnings={})
-    yield Progress(curve=progress.curve, holdout=progress.holdout)
+    yield replace(progress, tail=progress.tail[-100:], warnings={}, labels=(), line=None)
+    yield Progress(
+        curve=progress.curve,
+        label=progress.label,
+        holdout=progress.holdout,
+        holdout_paired=progress.holdout_paired,
+        file_mark=progress.file_mark,
+    )

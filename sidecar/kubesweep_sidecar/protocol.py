@@ -32,12 +32,18 @@ class Reading:
 
     objective: str
     minimize: bool = True
+    # Whether the score is the best report, and not the last.
+    keeps_best: bool = False
+    # The printed label that the objective was read from in an earlier attempt or trial.
+    label: str | None = None
     step: str | None = None
     first_step: int = 1
     extra: tuple[str, ...] = ()
     holdout: str | None = None
     patterns: tuple[str, ...] = ()
     file: str | None = None
+    # Where the trial's last attempt left off in that file: its `Progress.file_mark`.
+    file_mark: str | None = None
     tensorboard: str | None = None
     # The first report at or past each of these is sent at once, and is never thinned out of the curve.
     rungs: tuple[float, ...] = ()
@@ -94,19 +100,34 @@ class Progress:
     curve: tuple[Point, ...] = ()
     # The latest finite value of each of `Reading.extra`.
     metrics: dict[str, float] = field(default_factory=dict)
+    # The printed label that the curve was read from, and the line that gave its score.
+    label: str | None = None
+    line: str | None = None
     holdout: float | None = None
+    # Whether the holdout was printed at the step that gave the score.
+    holdout_paired: bool = False
+    # How much of `Reading.file` was read.
+    file_mark: str | None = None
     # By kind, such as "LongLine"; each says what to do about it.
     warnings: dict[str, str] = field(default_factory=dict)
     # While the objective has not been read: the line that most looks as if it was meant to report it.
     near_miss: str | None = None
+    # If it was never read: the labels that were printed. Sent with the exit.
+    labels: tuple[str, ...] = ()
     # The last lines of output, at most 1,000 characters. Sent with the exit.
     tail: str = ""
 
 
-def why_nothing_was_read(warnings: dict[str, str]) -> str | None:
-    """The warning, if any, that explains a missing objective better than the nearest line does."""
+def explain_no_objective(metric: str, progress: Progress) -> str:
+    """What follows a statement that the objective was not read: the evidence, and the remedy."""
     causes = ("NotUtf8", "UnreadableFile", "MissingColumn", "AmbiguousName", "AmbiguousPattern", "SlowPattern")
-    return next((warnings[kind] for kind in causes if kind in warnings), None)
+    nearest = f"; the nearest line was {progress.near_miss!r}" if progress.near_miss else ""
+    if cause := next((progress.warnings[kind] for kind in causes if kind in progress.warnings), None):
+        return f"{nearest}. {cause}"
+    if not progress.labels:
+        return f"{nearest}. Print {metric}=0.5, or set metrics.patterns"
+    labels = ", ".join(map(repr, progress.labels))
+    return f"{nearest}. Set metrics.patterns, or set objective.metric to a label that was printed: {labels}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

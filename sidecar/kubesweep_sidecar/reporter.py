@@ -13,7 +13,7 @@ class Reporter(Collector):
     def __init__(
         self, assignment: Assignment, *, started_at: float | None, restored: bool = False, within: str | None = None
     ) -> None:
-        super().__init__(assignment.reading, restored=restored, within=within)
+        super().__init__(assignment.reading, restored=restored, within=within, started_at=started_at)
         self._started_at = started_at
         self._assignment = assignment
         self._restored = restored

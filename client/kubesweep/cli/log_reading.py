@@ -25,10 +25,6 @@ def steps_in(log: Path, spec: ExperimentSpec) -> tuple[Iterator[str], list[str]]
             raise InputError(f"{log} is no folder; metrics.tensorboard is set, so give the folder of the event files")
         reading = replace(reading, tensorboard=str(log))
     steps, warnings = read_steps(reading, _chunks(log))
-    if not any(reading.objective in metrics for _, metrics in steps):
-        warnings.setdefault(
-            "NoObjective", f"{reading.objective!r} was not read; check its name, or set metrics.patterns."
-        )
     return (_line(step, metrics) for step, metrics in steps), list(warnings.values())
 
 

@@ -19,7 +19,7 @@ from kubesweep_operator.policy.transitions import (
     with_attempt,
     with_status,
 )
-from kubesweep_sidecar.protocol import Progress, Report, why_nothing_was_read
+from kubesweep_sidecar.protocol import Progress, Report, explain_no_objective
 
 # Runtimes do not always say OOMKilled, so a trainer that is killed again and again is not given the benefit of doubt.
 MAX_UNEXPLAINED_KILLS = 3
@@ -157,9 +157,7 @@ _NO_CHECKPOINT = (
 
 
 def _no_objective(metric: str, progress: Progress) -> str:
-    seen = f"; the nearest line was {progress.near_miss!r}" if progress.near_miss else ""
-    remedy = why_nothing_was_read(progress.warnings) or f"Print {metric}=0.5, or set metrics.patterns"
-    return f"the trainer exited 0 without reporting {metric}{seen}. {remedy}"
+    return f"the trainer exited 0 without reporting {metric}{explain_no_objective(metric, progress)}"
 
 
 def _again(trial: Trial, reason: TrialReason, message: str) -> Trial:

@@ -20,6 +20,7 @@ def reading_of(spec: ExperimentSpec) -> Reading:
     return Reading(
         objective=spec.objective.metric,
         minimize=spec.objective.direction == "minimize",
+        keeps_best=spec.objective.aggregate == "best",
         step=metrics.step,
         first_step=metrics.first_step,
         extra=metrics.extra,

@@ -12,8 +12,8 @@ _TQDM = re.compile(r"%\|(?<=[0-9]%\|)[^|a-z]*+\|")
 # With both streams in one, the next `print` lands on the end of the bar's line.
 _PRINT_AFTER_TQDM = re.compile(rf"{_TQDM.pattern} \S{{1,40}}+ \[[^\]]{{0,1000}}+\] *+(?=[^\s,\]])")
 _EPOCH = re.compile(r"epoch\W{0,3}([0-9]{1,9}+)(?:/[0-9]+)?", re.IGNORECASE)
-_FRACTION = re.compile(r"(?<![\w./])([0-9]{1,12})/([1-9][0-9]{0,11})(?![\w./])")
-_REDRAWS_OF_AN_EPOCH = re.compile(r"(\r(Epoch [0-9]+:)[^\r\n]*+)(?:\r\2[^\r\n]*+(?=\r\2[^\r\n]*+\r\2))++")
+_FRACTION = re.compile(r"(?<![\w./])([0-9]{1,12})/ *([1-9][0-9]{0,11})(?![\w./])")
+_REDRAWS_OF_AN_EPOCH = re.compile(r"(\r(Epoch [0-9]+:)[^\r\n]*+)((?:\r\2[^\r\n]*+){3,}+)")
 
 
 def split_off_print(line: str) -> tuple[str, str] | None:
@@ -32,6 +32,7 @@ class _Bar:
     done: float = 0
     unreported: Values = field(default_factory=dict)
     counted: bool = False
+    line: str = ""
 
 
 class Bars:
@@ -44,15 +45,22 @@ class Bars:
 
     def shorten(self, block: str) -> str:
         """Of an epoch's redraws, only the first and the last two can matter."""
-        return block if self._step_as_value in block else _REDRAWS_OF_AN_EPOCH.sub(r"\1", block)
+        return block if self._step_as_value in block else _REDRAWS_OF_AN_EPOCH.sub(_first_and_last_two, block)
 
-    def take(self, line: str, printed: float | None, values: Values) -> None:
+    def take(self, line: str, printed: float | None, values: Values, *, running: bool = False) -> None:
+        """`running` values are averages over the batches so far. Like a bar's, only the last of them count."""
         tqdm = _TQDM.search(line) if "%|" in line else None
-        if tqdm or line[-1] == "\r":
+        if tqdm or running or line[-1] == "\r":
             self._take_redraw(line, printed, values, tqdm)
         else:
-            self._take_plain(printed, values)
+            self._take_plain(line, printed, values)
         self._shown.update(values)
+
+    def forget(self, name: str) -> None:
+        self._shown.pop(name, None)
+        if self._bar:
+            self._bar.unreported.pop(name, None)
+            self._bar.counted = self._bar.counted and name != self._steps.reading.objective
 
     def note_validation(self) -> None:
         if self._bar:
@@ -80,23 +88,29 @@ class Bars:
             if repr(bar.stale.get(name)) != repr(value):
                 bar.stale.pop(name, None)
                 bar.unreported[name] = value
+                bar.line = line if name == self._steps.reading.objective else bar.line
         if line[-1] == "\n" and done >= 1:
             self._flush(bar)
             bar.counted = bar.counted and epoch is not None
 
-    def _take_plain(self, printed: float | None, values: Values) -> None:
+    def _take_plain(self, line: str, printed: float | None, values: Values) -> None:
         if bar := self._bar:
             if bar.printed == printed:
                 bar.unreported = {name: value for name, value in bar.unreported.items() if name not in values}
             else:
                 self._flush(bar)
-        self._steps.report(printed, values)
+        self._steps.report(printed, values, line)
 
     def _flush(self, bar: _Bar) -> None:
         if bar.unreported:
-            self._steps.report(bar.printed, bar.unreported, again=bar.counted)
+            self._steps.report(bar.printed, bar.unreported, bar.line, again=bar.counted)
             bar.counted = bar.counted or self._steps.reading.objective in bar.unreported
             bar.unreported = {}
+
+
+def _first_and_last_two(redraws: re.Match[str]) -> str:
+    block = redraws.string
+    return redraws[1] + block[block.rfind("\r", 0, block.rfind("\r", 0, redraws.end())) : redraws.end()]
 
 
 def _share_done(line: str, tqdm: re.Match[str] | None, label: re.Match[str] | None) -> float:

@@ -1,16 +1,23 @@
-"""The lines worth showing when a trial goes wrong: its last ones, and the one that nearly reported the objective."""
+"""What a status quotes of a trial's output: its last lines, its labels, and single lines, with the holdout masked."""
 
 import re
+from collections.abc import Iterable
+from difflib import SequenceMatcher
 
-from kubesweep_sidecar.protocol import Reading
+from kubesweep_sidecar.reading.counters import ZEROED
+from kubesweep_sidecar.reading.fields import Splitter
+from kubesweep_sidecar.reading.labels import Name, text_of
+from kubesweep_sidecar.reading.steps import Steps
 
 MAX_TAIL = 1000
-MAX_NEAR_MISS = 200
+MAX_QUOTE = 200
+MAX_LABELS = 12
 
 # An error's name is at the start of its line, and PyTorch's advice after it would fill the whole tail.
 _MAX_LINE = 300
 _OUT_OF_MEMORY = re.compile(r"(?:Error|Exception)\b.{0,80}out of memory|MemoryError|ResourceExhaustedError")
 _KEPT = 16 * 1024
+_LINES_FOR_LABELS = 100
 _DRAWN_OVER = re.compile(r"(?<![^\r\n])[^\r\n]*+\r")
 _NUMBER = re.compile(r"(?<![\w.])(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?")
 
@@ -25,9 +32,9 @@ def _words(name: str) -> list[str]:
 
 
 class Excerpts:
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, steps: Steps) -> None:
+        self._steps, reading = steps, steps.reading
         self._holdout = re.compile(_loosely(reading.holdout), re.IGNORECASE) if reading.holdout else None
-        self._has_patterns = bool(reading.patterns)
         # From the closest likeness to the faintest.
         likenesses = (_loosely(reading.objective), re.escape(max(reversed(_words(reading.objective)), key=len)))
         self._likenesses = [re.compile(rf"{likeness}[^\r\n0-9]{{0,40}}+[0-9]") for likeness in likenesses]
@@ -36,7 +43,7 @@ class Excerpts:
         if not reading.holdout:
             self._likenesses.append(re.compile(r"\.[0-9](?<=[0-9]\.[0-9])"))
         self._near_miss = ""
-        self._recent = ""
+        self._recent = self._recent_metrics = ""
         self.changes = 0
 
     def keep(self, block: str) -> None:
@@ -44,6 +51,7 @@ class Excerpts:
 
     def search(self, block: str) -> None:
         """Look for a closer likeness to the objective than any so far."""
+        self._recent_metrics = block if len(block) >= _KEPT else self._recent_metrics[-_KEPT:] + block
         lowered = block.lower() if self._likenesses else ""
         for rank, likeness in enumerate(self._likenesses):
             if match := likeness.search(lowered):
@@ -53,7 +61,29 @@ class Excerpts:
                 self.changes += 1
 
     def near_miss(self, holdout: float | None) -> str | None:
-        return self._hide(self._near_miss, holdout).strip()[:MAX_NEAR_MISS] or None
+        return self._hide(self._near_miss, holdout).strip()[:MAX_QUOTE] or None
+
+    def labels(self, headings: Iterable[str]) -> tuple[str, ...]:
+        """Those of the nearest line, of a table and of the last lines, the most like the objective first."""
+        reading = self._steps.reading
+        splitter = Splitter([Name(reading.objective).head])
+        lines = [self._near_miss, *self._recent_metrics.splitlines()[-_LINES_FOR_LABELS:]]
+        # One line of each shape is enough.
+        lines = list({line.encode().translate(ZEROED): line for line in lines}.values())
+        fields = (field for line in lines for field in splitter.split(line[: 4 * _MAX_LINE]).fields if field.number)
+        # A label that a notice or a heading would keep from being read is of no use.
+        found = dict.fromkeys([*headings, *(text_of(field, field.notice) for field in fields)])
+        wanted = reading.objective.lower()
+        usable = (label[:MAX_QUOTE] for label in found if label and label not in (reading.holdout, reading.step))
+        ranked = sorted(usable, key=lambda label: -SequenceMatcher(None, wanted, label.lower()).ratio())
+        return tuple(ranked[:MAX_LABELS])
+
+    def quote(self, line: str, score: float | None, holdout: float | None) -> str | None:
+        """The line that reported `score`. A long one is cut around the score."""
+        shown = " ".join(self._hide(line, holdout, keep=score).split())
+        ends = (found.end() for found in _NUMBER.finditer(shown) if float(found[0]) == abs(score or 0))
+        start = max(next(ends, 0) - MAX_QUOTE + 20, 0) if len(shown) > MAX_QUOTE else 0
+        return ("..." * bool(start) + shown[start:])[:MAX_QUOTE] or None
 
     def tail(self, holdout: float | None) -> str:
         lines = _DRAWN_OVER.sub("", self._recent).rstrip().split("\n")
@@ -65,16 +95,21 @@ class Excerpts:
         head = self._hide(cause, holdout)[:_MAX_LINE] + "\n...\n"
         return head + shown[len(head) - MAX_TAIL :]
 
-    def _hide(self, line: str, holdout: float | None) -> str:
-        """Masks every number that may be the holdout's."""
+    def _hide(self, line: str, holdout: float | None, keep: float | None = None) -> str:
+        """Masks every number that may be the holdout's. With `keep`, that number and those before the name stay."""
         if self._holdout is None:
             return line
         named = self._holdout.search(line)
-        value = None if holdout is None else abs(holdout)
+        # A pattern, a table or a tag gives the holdout from a line that does not name it.
+        unnamed = bool(self._steps.reading.patterns) or self._steps.holdout_is_unnamed
 
         def mask(found: re.Match[str]) -> str:
-            # A pattern can read it from a line that does not name it.
-            suspect = self._has_patterns and "." in found[0]
-            return "***" if named or suspect or float(found[0]) == value else found[0]
+            number = float(found[0])
+            if holdout is not None and number == abs(holdout):
+                return "***"
+            if keep is not None and number == abs(keep):
+                return found[0]
+            after_name = named and (keep is None or found.start() >= named.end())
+            return "***" if after_name or (unnamed and "." in found[0]) else found[0]
 
         return _NUMBER.sub(mask, line)

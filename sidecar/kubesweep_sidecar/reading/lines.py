@@ -7,6 +7,7 @@ MAX_LINE_BYTES = 64 * 1024
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\r\n]*(?:\x07|\x1b\\))")
 _BACKSPACES = re.compile("\b\b*")
+_WINDOWS_LINE_END = re.compile("\r\r?\n")
 _LINE_END = re.compile(rb"[\r\n]")
 
 
@@ -65,5 +66,5 @@ def _clean(data: bytes) -> str:
         text = _ESCAPE.sub("", text)
     if "\b" in text:
         text = _BACKSPACES.sub("\r", text)
-    # Twice, because a terminal adds its own "\r" to a Windows line end.
-    return text.replace("\r\n", "\n").replace("\r\n", "\n") if "\r" in text else text
+    # More than one, because a terminal adds its own "\r" to a Windows line end.
+    return _WINDOWS_LINE_END.sub("\n", text) if "\r" in text and "\n" in text else text

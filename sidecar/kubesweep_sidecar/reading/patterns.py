@@ -6,9 +6,12 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import accumulate, compress, count
+from dataclasses import dataclass
+from itertools import accumulate, compress, count, repeat
 
-from kubesweep_sidecar.reading.pairs import NUMBER
+from kubesweep_sidecar.reading.counters import StepFinder
+from kubesweep_sidecar.reading.fields import NUMBER, Span
+from kubesweep_sidecar.reading.runs import Run, run_of
 from kubesweep_sidecar.reading.steps import Steps, Values
 
 # Of processor time, for one pattern on one block of lines.
@@ -18,6 +21,19 @@ MAX_OVERRUNS = 3
 _NUMBER = re.compile(NUMBER)
 _HEAD = re.compile(r"(?<![\w.-])-?(?:[0-9]+\.?[0-9]*)?\Z")
 _COMMA_INSIDE = re.compile(r"[-+]?[0-9]++,[0-9]")
+_PLAIN_NUMBERS = re.compile(r"[-+.e0-9]*+")
+# The character before a captured number, a line end in place of the number, and the two characters after it.
+_WHOLE_NUMBER = re.compile(r"[^-+.0-9]?\n(?:\Z|[^.,eE0-9]|,(?![0-9]))")
+
+# The step and the values that were captured, by the span of their line.
+Captured = dict[Span, tuple[float | None, Values]]
+
+
+@dataclass(frozen=True, slots=True)
+class Matches:
+    lines: list[str]
+    # For each pattern that matched: its matches, and the index of the line of each.
+    by_pattern: list[tuple[list[re.Match[str]], list[int]]]
 
 
 class Patterns:
@@ -43,33 +59,66 @@ class Patterns:
         # The names that are left to the patterns alone.
         self.claimed = {name for named in self._named.values() for name in named or [reading.objective]}
 
-    def read(self, block: str) -> dict[tuple[int, int], tuple[float | None, Values]]:
-        """The step and the values that were captured, by the span of their line."""
-        lines = block.replace("\r", "\n").split("\n")[:-1]
+    def match(self, block: str) -> Matches:
+        lines = block.replace("\r", "\n").split("\n")
+        del lines[-1]
+        return Matches(lines, [found for pattern in self._overruns if (found := self._matches(pattern, lines))])
+
+    def read(self, matches: Matches) -> Captured:
         found: dict[int, Values] = {}
-        for pattern in self._overruns:
-            for index, match in self._matches(pattern, lines):
+        for each, indices in matches.by_pattern:
+            for match, index in zip(each, indices, strict=True):
                 found.setdefault(index, {}).update(self._values(match))
-        lengths = [0, *accumulate(map(len, lines))] if found else []
+        lengths = [0, *accumulate(map(len, matches.lines[: max(found, default=-1) + 1]))]
         return {
             (lengths[index] + index, lengths[index + 1] + index + 1): (values.pop(self._step_name, None), values)
             for index, values in found.items()
         }
 
-    def _matches(self, pattern: re.Pattern[str], lines: list[str]) -> list[tuple[int, re.Match[str]]]:
+    def run(self, matches: Matches, finder: StepFinder | None, at_least: int) -> tuple[Run, int, int] | None:
+        """If the matches are one plain report a line: all but the first and the last, and where those lie between."""
+        if len(matches.by_pattern) != 1:
+            return None
+        found, indices = matches.by_pattern[0]
+        pattern, named = found[0].re, self._named[found[0].re.pattern]
+        groups = named or ({self._objective: 1} if pattern.groups == 1 else {})
+        if len(found) < at_least or len(set(indices)) < len(found) or "name" in pattern.groupindex:
+            return None
+        if groups.keys() - {self._step_name} != {self._objective}:
+            return None
+        lines = [match.string for match in found]
+        objectives, printed = _column(found, lines, groups[self._objective]), None
+        if self._step_name in groups:
+            printed = _column(found, lines, groups[self._step_name])
+        elif finder:
+            printed = finder.find_all(lines)
+        if not objectives or ((self._step_name in groups or finder) and not (printed and printed == sorted(printed))):
+            return None
+        run = run_of(printed and printed[1:-1], objectives[1:-1], lambda index: lines[index + 1])
+        first_end = sum(map(len, matches.lines[: indices[0] + 1])) + indices[0] + 1
+        last_start = sum(map(len, matches.lines[: indices[-1]])) + indices[-1]
+        return (run, first_end, last_start) if run else None
+
+    def _matches(self, pattern: re.Pattern[str], lines: list[str]) -> tuple[list[re.Match[str]], list[int]] | None:
         if self._overruns[pattern] == MAX_OVERRUNS:
-            return []
+            return None
         try:
             with _time_limit():
-                matching = compress(count(), map(pattern.search, lines))
-                return [(index, match) for index in matching for match in pattern.finditer(lines[index])]
+                if not (indices := list(compress(count(), map(pattern.search, lines)))):
+                    return None
+                matching = [lines[index] for index in indices]
+                found = list(filter(None, map(pattern.search, matching)))
+                if not any(map(pattern.search, matching, map(re.Match.end, found))):
+                    return found, indices
+                every = [(match, index) for index in indices for match in pattern.finditer(lines[index])]
+                return [match for match, _ in every], [index for _, index in every]
         except TimeoutError:
             self._overruns[pattern] += 1
             self._warnings["SlowPattern"] = (
                 f"The pattern {pattern.pattern!r:.80} ran for over {MAX_PATTERN_SECONDS} s, so output was skipped; "
                 "remove its nested or leading repeats."
             )
-            return []
+            return None
 
     def _groups(self, match: re.Match[str]) -> dict[str, int]:
         """The group that holds each name's number."""
@@ -95,6 +144,20 @@ class Patterns:
                 self._warnings["UnreadableNumber"] = f"The pattern for {name!r} captured text that is no plain number."
             elif name != self._step_name or math.isfinite(number):
                 yield name, number
+
+
+def _column(matches: list[re.Match[str]], lines: list[str], group: int) -> list[float] | None:
+    """The group's numbers, unless one of them needs the care of `_whole_number`."""
+    spans = list(map(re.Match.span, matches, repeat(group)))
+    texts = [line[start:end] for line, (start, end) in zip(lines, spans, strict=True)]
+    around = {(line[start - 1 : start], line[end : end + 2]) for line, (start, end) in zip(lines, spans, strict=True)}
+    if not _PLAIN_NUMBERS.fullmatch("".join(texts)) or not all(_WHOLE_NUMBER.match("\n".join(each)) for each in around):
+        return None
+    try:
+        numbers = list(map(float, texts))
+    except ValueError:
+        return None
+    return numbers if math.isfinite(sum(numbers)) else None
 
 
 def _whole_number(match: re.Match[str], group: int) -> float | None:

@@ -1,31 +1,52 @@
 """Reads a trainer's metrics from wherever its `Reading` says they are."""
 
 import codecs
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-from kubesweep_sidecar.protocol import Reading, why_nothing_was_read
+from kubesweep_sidecar.protocol import Point, Progress, Reading, explain_no_objective
 from kubesweep_sidecar.reading.events import EventFolder
 from kubesweep_sidecar.reading.excerpts import Excerpts
 from kubesweep_sidecar.reading.files import GrowingFile
 from kubesweep_sidecar.reading.formats import format_for
 from kubesweep_sidecar.reading.lines import Lines
-from kubesweep_sidecar.reading.steps import Sink, Steps, Values
+from kubesweep_sidecar.reading.steps import LineAt, Sink, Steps, Values
 
 # Standard output is stream 1 and standard error stream 2.
 _FILE = 0
 
 
 class Reader:
-    def __init__(self, reading: Reading, sink: Sink, *, restored: bool = False, within: str | None = None) -> None:
+    def __init__(
+        self,
+        reading: Reading,
+        sink: Sink,
+        *,
+        restored: bool = False,
+        within: str | None = None,
+        started_at: float | None = None,
+    ) -> None:
         self.steps = Steps(reading, sink, restored=restored)
-        self.excerpts = Excerpts(reading)
+        self.excerpts = Excerpts(self.steps)
         self._format = format_for(self.steps)
         self._lines: dict[int, Lines] = defaultdict(partial(Lines, self.steps.warnings))
-        self._file = GrowingFile(reading.file, within, self.steps.warnings) if reading.file else None
-        self._events = EventFolder(reading.tensorboard, within, self.steps) if reading.tensorboard else None
+        self._file = self._events = None
+        if reading.file:
+            mark = reading.file_mark if restored else None
+            self._file = GrowingFile(reading.file, within, self.steps.warnings, mark=mark, started_at=started_at)
+        elif reading.tensorboard:
+            self._events = EventFolder(reading.tensorboard, within, self.steps, started_at if restored else None)
         self._metric_streams = (_FILE,) if self._file or self._events else (1, 2)
+
+    @property
+    def file_mark(self) -> str | None:
+        return self._file.mark if self._file else None
+
+    def labels(self) -> tuple[str, ...]:
+        """What `objective.metric` could be set to. Only for a source from which the objective was not read."""
+        return () if self._events else self.excerpts.labels(self._format.labels)
 
     def feed(self, chunk: bytes, stream: int) -> None:
         for block in self._lines[stream].split(chunk):
@@ -39,13 +60,15 @@ class Reader:
 
     def poll(self, *, last: bool = False) -> None:
         if self._file:
-            for chunk in self._file.read(self._start_file_over):
+            for chunk, is_earlier in self._file.read(self._start_file_over):
+                # Earlier rows are parsed too, for the header of a table.
+                self.steps.muted = is_earlier
                 self.feed(chunk, _FILE)
         if self._events:
             self._events.poll(last=last)
         if last and (source := self._file or self._events) and not source.found:
             self.steps.warnings.setdefault(
-                "UnreadableFile", f"Nothing was found at {source.path}; make the script write its metrics there."
+                "UnreadableFile", f"Nothing new was found at {source.path}; make the script write its metrics there."
             )
 
     def close(self, *, killed: bool = False) -> None:
@@ -60,7 +83,7 @@ class Reader:
     def _keep_excerpts(self, block: str, stream: int) -> None:
         if stream != _FILE:
             self.excerpts.keep(block)
-        if not self.steps.has_objective:
+        if not self.steps.has_objective and (stream == _FILE or not self._file):
             self.excerpts.search(block)
 
     def _start_file_over(self) -> None:
@@ -77,16 +100,20 @@ class _EveryStep:
         self._objective = objective
         self._with_objective: list[float] = []
 
-    def add(self, step: float, values: Values) -> None:
+    def add(self, step: float, values: Values, line: str) -> None:
         if self._objective in values:
             while self._with_objective and self._with_objective[-1] > step:
                 self.values.pop(self._with_objective.pop(), None)
             self._with_objective.append(step)
         self.values.setdefault(step, {}).update(values)
 
-    def extend(self, steps: Sequence[float], objectives: Sequence[float]) -> None:
+    def extend(self, steps: Sequence[float], objectives: Sequence[float], line_at: LineAt) -> None:
         for step, objective in zip(steps, objectives, strict=True):
-            self.add(step, {self._objective: objective})
+            self.add(step, {self._objective: objective}, "")
+
+    def points(self) -> Sequence[Point]:
+        scores = ((step, values.get(self._objective, math.nan)) for step, values in self.values.items())
+        return [(step, score) for step, score in scores if math.isfinite(score)]
 
     def forget(self, name: str) -> None:
         rest = {step: {n: v for n, v in values.items() if n != name} for step, values in self.values.items()}
@@ -111,6 +138,10 @@ def read_steps(reading: Reading, chunks: Iterable[bytes]) -> tuple[list[tuple[fl
                 warnings["NotUtf8"] = "This file is UTF-16; save it as UTF-8."
             reader.feed(chunk, _FILE if reading.file else 1)
     reader.close()
-    if not (reader.steps.has_objective or why_nothing_was_read(warnings)) and (line := reader.excerpts.near_miss(None)):
-        warnings["NoObjective"] = f"{reading.objective!r} was not read. If {line!r} reports it, set metrics.patterns."
+    if not reader.steps.has_objective:
+        progress = Progress(warnings=warnings, near_miss=reader.excerpts.near_miss(None), labels=reader.labels())
+        # The explanation takes the place of the warning that it quotes.
+        explanation = explain_no_objective(reading.objective, progress)
+        kind = next((kind for kind, text in warnings.items() if text in explanation), "NoObjective")
+        warnings[kind] = f"{reading.objective!r} was not read{explanation}"
     return sorted(sink.values.items()), warnings

@@ -8,6 +8,10 @@ from kubesweep_sidecar.reading.steps import Steps
 
 
 class Format(Protocol):
+    @property
+    def labels(self) -> list[str]:
+        """The headings of the table that is being read, if any."""
+
     def read(self, block: str) -> None:
         """Take whole lines, as `Lines` gives them."""
 

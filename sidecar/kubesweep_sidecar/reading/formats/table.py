@@ -4,8 +4,8 @@ import csv
 import math
 import re
 
+from kubesweep_sidecar.reading.fields import NUMBER
 from kubesweep_sidecar.reading.lines import MAX_LINE_BYTES
-from kubesweep_sidecar.reading.pairs import NUMBER
 from kubesweep_sidecar.reading.steps import Steps
 
 _CELL = re.compile(rf"(?:tensor\(|np\.float\d+\()?({NUMBER})(?:%|\)|, [a-z].*\))?")
@@ -22,6 +22,10 @@ class Table:
         self._header: list[str] = []
         self._unfinished_row = ""
         self._printed: float | None = None
+
+    @property
+    def labels(self) -> list[str]:
+        return self._header
 
     def read(self, block: str) -> None:
         for line in re.findall(r"[^\r\n]+", block):
@@ -73,7 +77,8 @@ class Table:
         if step_name and (printed := self._number(row, step_name)) is not None and math.isfinite(printed):
             self._printed = printed
         if values := {name: value for name in self._steps.names if (value := self._number(row, name)) is not None}:
-            self._steps.report(self._printed, values)
+            quoted = ", ".join(f"{name}={row[name]}" for name in (step_name, *values) if name and row.get(name))
+            self._steps.report(self._printed, values, quoted)
 
     def _number(self, row: dict[str, str], name: str) -> float | None:
         cell = row.get(name, "")

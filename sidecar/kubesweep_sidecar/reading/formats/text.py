@@ -1,125 +1,228 @@
-"""Free text: `name=value` pairs, JSON lines, Python dicts, progress bars, and the user's patterns.
+"""Free text: labelled values, JSON, printed tables, progress bars, and the user's patterns.
 
-Text comes in blocks of many lines, and most of them hold no metric. Those are never split off or looked at.
+Text comes in blocks of many lines, and most of them hold no metric. Those are never split off or parsed.
 """
 
+import math
 import re
 from collections.abc import Iterator
 
-from kubesweep_sidecar.reading.bars import VALIDATION, Bars, split_off_print
+from kubesweep_sidecar.reading.bars import VALIDATION, split_off_print
+from kubesweep_sidecar.reading.counters import FOLD_HEADING
+from kubesweep_sidecar.reading.fields import Span
+from kubesweep_sidecar.reading.headings import Headings
+from kubesweep_sidecar.reading.labels import Binding
+from kubesweep_sidecar.reading.layouts import Layout
+from kubesweep_sidecar.reading.line_reader import LineReader
 from kubesweep_sidecar.reading.lines import line_around
-from kubesweep_sidecar.reading.pairs import Counter, Metric
-from kubesweep_sidecar.reading.patterns import Patterns
+from kubesweep_sidecar.reading.patterns import Captured, Patterns
+from kubesweep_sidecar.reading.runs import Run, read_run, template_of
 from kubesweep_sidecar.reading.steps import Steps, Values
 
-# LightGBM and XGBoost end with this, and then repeat an earlier round.
-_RECAP = re.compile(r"est iteration(?: is)?:\n\[[^\r\n]*+[\r\n]")
 _VALIDATION = re.compile(VALIDATION)
-# Mentions of the objective in a block, from which reading it by columns pays.
+# How far before a report a line such as "Loading the best model" is looked for, in characters.
+_LOOK_BACK = 2000
+# Lines with the objective in a block, from which reading them as a run pays.
 _DENSE = 32
+# In a block this long, an extra metric is read only from its last value on.
+_LONG_BLOCK = 16 * 1024
 
 
 class Text:
     def __init__(self, steps: Steps) -> None:
-        reading = steps.reading
         self._steps = steps
-        self._patterns = Patterns(steps) if reading.patterns else None
-        claimed = self._patterns.claimed if self._patterns else set()
-        self._metrics = [Metric(name, steps) for name in steps.names if name not in claimed]
-        self._counter = Counter(reading.step) if reading.step and reading.step not in claimed else None
-        self._bars = Bars(steps)
-        self._printed: float | None = None
-        # The heading of a recap, if the last block ended with one.
-        self._recap = ""
+        self._patterns = Patterns(steps) if steps.reading.patterns else None
+        self._reader = LineReader(steps, self._patterns.claimed if self._patterns else set())
+        self._headings = Headings(self._reader.layouts.splitter)
+        # The name comes first and the check of what precedes it second: `re` is far quicker with a literal prefix.
+        heads = {name: re.escape(binding.name.head) for name, binding in self._reader.bindings.items()}
+        self._mentions = {name: re.compile(rf"{head}(?<![\w./@-]{head})(?!\w)") for name, head in heads.items()}
+        # How much of the current block `_headings` has seen.
+        self._outlined = 0
+
+    @property
+    def labels(self) -> list[str]:
+        return self._reader.tables.labels
 
     def read(self, block: str) -> None:
-        block = _RECAP.sub("\n", self._recap + block)
-        self._recap = "est iteration:\n" if block.endswith(("est iteration is:\n", "est iteration:\n")) else ""
         if "\r" in block:
-            block = self._bars.shorten(block)
-        if self._patterns or not self._read_by_columns(block):
-            self._read_by_lines(block)
+            block = self._reader.bars.shorten(block)
+        if self._patterns:
+            self._read_with_patterns(block, self._patterns)
+        else:
+            self._read_block(block, {}, try_run=True)
 
     def close(self, rest: str, *, killed: bool) -> None:
         unfinished_object = rest.count("{") > rest.count("}")
         finished_bar = rest.rstrip().endswith("]")
         if rest and not unfinished_object and (finished_bar or not killed):
             self.read(rest + "\n")
-        self._bars.close(killed=killed)
+        self._reader.bars.close(killed=killed)
+        if not killed:
+            self._reader.order.close()
 
-    def _read_by_lines(self, block: str) -> None:
-        captured = self._patterns.read(block) if self._patterns else {}
-        spans = {span for finder, start in self._finders(block) for span in _lines_with(block, finder, start)}
-        done = 0
+    def _read_with_patterns(self, block: str, patterns: Patterns) -> None:
+        matches = patterns.match(block)
+        plain = self._is_plain(block) and not any(mention.search(block) for mention in self._mentions.values())
+        if plain and (found := patterns.run(matches, self._reader.step_finder, _DENSE)) and "old" not in block:
+            # The first and the last line are read singly, which keeps the state up to date.
+            run, first_end, last_start = found
+            self._read_block(block[:first_end], patterns.read(patterns.match(block[:first_end])))
+            self._steps.report_run(run.printed, run.objectives, run.line_at)
+            block = block[last_start:]
+            matches = patterns.match(block)
+        self._read_block(block, patterns.read(matches))
+
+    def _read_block(self, block: str, captured: Captured, *, try_run: bool = False) -> None:
+        finders = list(self._finders(block))
+        self._outlined = done = 0
+        if try_run:
+            objective, *others = finders
+            # Where other metrics start to matter, go line by line.
+            if first := objective[0].search(block):
+                ends = (found.start() for finder, start in others if (found := finder.search(block, start)))
+                done = self._read_run(block, first.start(), min(ends, default=len(block)))
+            finders[0] = objective[0], first.start() if first else len(block)
+        spans = {span for finder, start in finders for span in _lines_with(block, finder, max(start, done))}
         for start, end in sorted(spans.union(captured)):
-            self._find_step(block, done, start)
-            self._read_line(block[start:end], *captured.get((start, end), (None, {})))
+            if done < start:
+                self._read_gap(block, done, start)
+            self._read_line(block, start, end, *captured.get((start, end), (None, {})))
             done = end
-        self._find_step(block, done, len(block))
+        self._read_gap(block, done, len(block))
+        self._headings.pass_over(block, self._outlined, len(block))
 
     def _finders(self, block: str) -> Iterator[tuple[re.Pattern[str], int]]:
         """What marks a line as worth reading, and from where in the block."""
-        yield _VALIDATION, 0
-        for metric in self._metrics:
-            yield metric.mention, 0 if self._needs_every_value(metric) else metric.last_plain(block)
+        reading = self._steps.reading
+        for name, mention in self._mentions.items():
+            needs_all = self._steps.sink.keeps_every_value or name in (reading.objective, reading.holdout)
+            skips = not needs_all and len(block) >= _LONG_BLOCK
+            yield mention, self._last_value(block, self._reader.bindings[name]) if skips else 0
+        if "|" in block:
+            yield _VALIDATION, 0
 
-    def _needs_every_value(self, metric: Metric) -> bool:
-        return self._steps.sink.keeps_every_value or metric.name == self._steps.reading.objective
+    def _last_value(self, block: str, binding: Binding) -> int:
+        """Where the last line with a finite value under the name alone starts. Failing that, the block's start."""
+        start = len(block)
+        while (found := block.rfind(binding.name.head, 0, start)) > 0:
+            start, end = line_around(block, found)
+            line = block[start:end]
+            for candidate in self._reader.layouts.of(line).candidates.get(binding.name.text, ()):
+                label, field = candidate.label, candidate.field
+                is_bare = label and binding.label in (None, label) and len(field.words) == len(binding.name.words)
+                if is_bare and field.number and math.isfinite(float(line[slice(*field.number)])):
+                    return start
+        return 0
 
-    def _read_by_columns(self, block: str) -> bool:
-        """Several times quicker, for a block that is one plain report after another. False for any other."""
-        objective, *others = self._metrics
-        if block.count(objective.name) < _DENSE or "\r" in block or "%|" in block or VALIDATION in block:
+    def _is_plain(self, block: str) -> bool:
+        reader = self._reader
+        if reader.tables.active or reader.order.awaits_step or self._steps.folds.several:
             return False
-        # Where other metrics start to matter, go by lines.
-        starts = (0 if self._needs_every_value(m) else m.last_plain(block) for m in others if m.mention.search(block))
-        end = block.rfind("\n", 0, min(starts, default=len(block) - 1)) + 1
-        lines = list(filter(objective.mention.search, block[:end].split("\n")))
-        text = "\n".join(lines)
-        values = objective.read_column(text, len(lines)) if len(lines) > 2 else None
-        printed = self._counter.read_column(text, len(lines)) if values and self._counter else None
-        if not values or (self._counter and not printed):
-            return False
-        # The first and the last go the usual way, which keeps what is known of bars, steps and names up to date.
-        self._read_line(lines[0] + "\n", None, {})
-        self._steps.report_run(printed and printed[1:-1], values[1:-1])
-        self._read_line(lines[-1] + "\n", None, {})
-        self._find_step(block, 0, end)
-        self._read_by_lines(block[end:])
-        return True
+        return "\r" not in block and not ("|" in block and "%|" in block)
 
-    def _read_line(self, line: str, printed: float | None, values: Values) -> None:
+    def _read_run(self, block: str, first: int, end: int) -> int:
+        """Reads the reports from `first` towards `end` while their lines have one layout. Returns how far it got."""
+        start, done = line_around(block, first)
+        head = self._reader.bindings[self._steps.reading.objective].name.head
+        if first >= end or block.count(head, done, min(end, done + _DENSE * 4 * (done - start))) < _DENSE:
+            return 0
+        if not self._is_plain(block) or any(m.search(block, 0, start) for m in self._mentions.values()):
+            return 0
+        self._read_gap(block, 0, start)
+        layout = self._read_line(block, start, done, None, {})
+        end = block.rfind("\n", 0, block.rfind(head, 0, block.rfind("\n", 0, end) + 1)) + 1
+        # The line after a run is read singly, which keeps the state up to date.
+        return max(done, self._read_alike(block, block[start:done], layout, (done, end)))
+
+    def _read_alike(self, block: str, line: str, layout: Layout, span: Span) -> int:
+        steps, (start, end) = self._steps, span
+        binding = self._reader.bindings[steps.reading.objective]
+        found = [each for each in layout.candidates.get(binding.name.text, ()) if each.label == binding.label]
+        if len(found) != 1 or not (value := (field := found[0].field).number) or not binding.label:
+            return 0
+        is_odd = field.bracket or field.is_change or field.notice or layout.fold or layout.round or line[0] in " \t"
+        if is_odd or layout.step_may_recall or bool(layout.step) != bool(steps.reading.step) or not self._is_plain(""):
+            return 0
+        if self._reader.fold_heading != steps.folds.current or (not layout.step and steps.printed is not None):
+            return 0
+        groups = sorted({value, *([layout.step] if layout.step else layout.counters)})
+        if not (template := template_of(line, groups, layout.fixed)):
+            return 0
+        marks = {mark: line.count(mark) for mark in (binding.name.head, "est", "old")}
+        step = groups.index(layout.step) if layout.step else None
+        while True:
+            run, matching = read_run(template, block[start:end], marks, value=groups.index(value), step=step)
+            if run or matching < 4 * _DENSE:
+                break
+            # A line of another layout is among them, so try the first half.
+            end = block.rfind("\n", start, (start + end) // 2) + 1
+        return self._report_run(run, block, start, end) if run else 0
+
+    def _report_run(self, run: Run, block: str, start: int, end: int) -> int:
+        """Leaves the run's last line to be read singly. Returns where that starts."""
+        steps = self._steps
+        if len(run.objectives) < 2 or (run.printed and run.printed[0] < (steps.printed or 0)):
+            return 0
+        steps.report_run(run.printed and run.printed[:-1], run.objectives[:-1], run.line_at)
+        self._reader.since_report = ""
+        head = self._reader.bindings[steps.reading.objective].name.head
+        return line_around(block, block.rfind(head, start, end))[0]
+
+    def _read_line(self, block: str, start: int, end: int, printed: float | None, values: Values) -> Layout:
+        line = block[start:end]
+        headings: tuple[str, ...] = ()
+        if line[0] in " \t":
+            self._headings.pass_over(block, self._outlined, end)
+            self._outlined, headings = end, self._headings.of_last_line()
         if "%|" in line:
             if VALIDATION in line:
-                self._bars.note_validation()
+                self._reader.bars.note_validation()
             if parts := split_off_print(line):
-                self._read_pairs(parts[0], None, {})
+                self._reader.read(parts[0], headings, None, {})
                 line = parts[1]
-        self._read_pairs(line, printed, values)
+        layout = self._reader.read(line, headings, printed, values)
+        if not layout.candidates and not values:
+            self._note_context(block, start, end)
+        return layout
 
-    def _read_pairs(self, line: str, printed: float | None, values: Values) -> None:
-        if printed is None and (counter := self._counter) and counter.name in line:
-            printed = counter.read(line)
-            if printed is None and counter.is_summary(line):
+    def _read_gap(self, block: str, start: int, end: int) -> None:
+        """Lines that mention no metric. They may hold a step, a fold or a table's rows."""
+        reader, finder = self._reader, self._reader.step_finder
+        while start < end and (reader.tables.active or reader.order.awaits_step):
+            line_end = line_around(block, start, start)[1]
+            if reader.tables.active:
+                self._read_line(block, start, line_end, None, {})
+            else:
+                reader.take_step(block[start:line_end])
+                self._note_context(block, start, line_end)
+            start = line_end
+        self._note_context(block, start, end)
+        # Backwards to the last step that is certain, then forwards.
+        lines, before = [], end
+        while finder and (found := block.rfind(finder.name, start, before)) >= 0:
+            before, line_end = line_around(block, found, start)
+            line = block[before:line_end]
+            if step := finder.find(line):
+                lines.append(line)
+                if not step[1]:
+                    break
+            elif reader.tables.take(line) or reader.tables.active:
+                self._read_gap(block, line_end, end)
                 return
-        if printed is not None:
-            self._printed = printed
-        for metric in self._metrics:
-            if metric.name in line and (value := metric.read(line)) is not None:
-                values.setdefault(metric.name, value)
-        if values:
-            self._bars.take(line, self._printed, values)
+        for line in reversed(lines):
+            reader.take_step(line)
 
-    def _find_step(self, block: str, start: int, end: int) -> None:
-        """The last step among lines that hold no metric."""
-        while self._counter and (found := block.rfind(self._counter.name, start, end)) >= 0:
-            end, line_end = line_around(block, found, start)
-            if (printed := self._counter.read(block[end:line_end])) is not None:
-                self._printed = printed
+    def _note_context(self, block: str, start: int, end: int) -> None:
+        reader = self._reader
+        reader.since_report = (reader.since_report + block[max(start, end - _LOOK_BACK) : end])[-_LOOK_BACK:]
+        while (end := block.rfind("old", start + 1, end)) >= 0:
+            if (fold := FOLD_HEADING.match(block, end - 1)) and (self._steps.reading.step or "").lower() != "fold":
+                reader.fold_heading = fold[1]
                 return
 
 
-def _lines_with(block: str, finder: re.Pattern[str], position: int) -> Iterator[tuple[int, int]]:
+def _lines_with(block: str, finder: re.Pattern[str], position: int) -> Iterator[Span]:
     end = 0
     while found := finder.search(block, max(position, end)):
         start, end = line_around(block, found.start(), end)

@@ -1,0 +1,79 @@
+"""Finds what a line counts: its step, its fold, and whatever else tells it from a repeat of the line before."""
+
+import math
+import re
+
+from kubesweep_sidecar.reading import vocabulary as known
+from kubesweep_sidecar.reading.fields import NUMBER, NUMBER_ENDS, SEPARATOR, WRAPPER, Span
+from kubesweep_sidecar.reading.vocabulary import any_of
+
+# For `bytes.translate`. Lines that differ only in their digits have the same shape.
+ZEROED = bytes.maketrans(b"123456789", b"000000000")
+
+_FACTORS = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "G": 1e9}
+_STEP = rf"([0-9]{{1,3}}(?:[,_'][0-9]{{3}})++(?![0-9])|{NUMBER}[kKMBG]?){NUMBER_ENDS}"
+# "seconds per epoch: 35", "resuming from epoch 3", "max epoch: 90".
+_NO_STEP = re.compile(r"\b(?:per|from|since|until|every|each|max|total|num|warmup|next|/) \Z", re.IGNORECASE)
+_DURATION = re.compile(r"\b(?:time|seconds|duration)(?: [a-z]++){0,3} \Z", re.IGNORECASE)
+_RECALL = any_of(known.RECALLS | {"early", "using", "keeping"})
+_RECALL_BEFORE = re.compile(rf"(?<![a-zA-Z]){_RECALL}(?![a-zA-Z])")
+_RECALL_AFTER = re.compile(rf"\b{_RECALL}\b(?![^0-9]{{0,24}}[0-9])")
+
+# A line after which a script prints an earlier model's score again.
+ANNOUNCES_BEST = re.compile(
+    r"\b(?:(?:re)?load|restor|validat|evaluat|test)[a-z]*+\b[^\n]{0,200}\bbest|\bbest[ _](?:epoch|iteration|step)\b",
+    re.IGNORECASE,
+)
+COUNTER = re.compile(
+    rf"(?<![^\W_]){any_of(known.COUNTERS)}\W{{0,4}}([0-9][0-9,.]*+)|(?<![\w./])([0-9]++) ?/ *+[0-9]++(?![\w./])"
+)
+# A batch's number, as in "[ 20/50]". On such a line, "0.9 (0.7)" is the last batch and the average so far.
+BATCH = re.compile(r"\[ *+[0-9]++/ *+[0-9]++[ \]]|\b(?i:batch|iter|iteration|step)\W{1,3}[0-9]")
+FOLD = re.compile(r"(?<![\w-])(?:(?i:fold)[ _#:=\[]{0,3}|(?:[Ss]plit|[Ss]eed|[Rr]un:?|CV) #?)([0-9]{1,9})(?![\w.]\w)")
+FOLD_HEADING = re.compile(r"(?<![\w-])[Ff]old[ #:\[]{1,3}([0-9]{1,9})\b")
+# "[10]" in XGBoost and LightGBM, "10:" in CatBoost. With no tab after it, it could be a rank or a process.
+ROUND = re.compile(r"(?<!\S)\[([0-9]{1,12})\](?:\t| ++(?=[\w-]+'s |\w++-[\w@.-]++:))|^([0-9]{1,12}):\t")
+RANK = re.compile(r"\[(?i:rank)[ :=_]{0,2}([0-9]++)")
+
+
+def step_value(text: str) -> float:
+    digits = re.sub("[,_']", "", text) if len(text) > 4 else text
+    return round(float(digits[:-1]) * _FACTORS[text[-1]], 6) if text[-1] in _FACTORS else float(digits)
+
+
+class StepFinder:
+    """Finds `metrics.step`. It needs no separator, as in "Epoch 3/10" and "Epoch [3/10]"."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        # The name comes first and the check of what precedes it second: `re` is far quicker with a literal prefix.
+        whole = rf"{re.escape(name)}(?<![\w./@-]{re.escape(name)})"
+        separator = rf"(?:({SEPARATOR})|[ \t]++|(?=[\[(#]))"
+        self._pair = re.compile(rf"""{whole}{separator}(?:{WRAPPER})?[\[(#"']?+ *+{_STEP}""")
+
+    def find(self, line: str) -> tuple[Span, bool] | None:
+        """Where the line's step is, and whether its words suggest that it recalls an earlier one."""
+        recalled = None
+        for match in self._pair.finditer(line):
+            start = match.start()
+            before = line[max(0, start - 40) : start]
+            if _NO_STEP.search(before) or (match[1] and _DURATION.search(before)):
+                continue
+            if not math.isfinite(step_value(match[2])):
+                continue
+            if not _RECALL_BEFORE.search(line, 0, start):
+                return match.span(2), _RECALL_AFTER.search(line, match.end()) is not None
+            # The line's own step may come later: "best epoch: 2, epoch: 5".
+            if recalled is None or not _RECALL_BEFORE.search(before[-12:]):
+                recalled = match.span(2), True
+        return recalled
+
+    def find_all(self, lines: list[str]) -> list[float] | None:
+        """The step of each line, if each has one that recalls none."""
+        shapes = "\n".join(lines).encode().translate(ZEROED).split(b"\n")
+        places = {}
+        for shape, line in dict(zip(shapes, lines, strict=True)).items():
+            if not (found := self.find(line)) or found[1]:
+                return None
+            places[shape] = slice(*found[0])
+        return [step_value(line[places[shape]]) for shape, line in zip(shapes, lines, strict=True)]

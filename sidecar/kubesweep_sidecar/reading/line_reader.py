@@ -1,0 +1,175 @@
+"""Turns one line into a report: which of its values count, and at which step."""
+
+import re
+
+from kubesweep_sidecar.reading import vocabulary as known
+from kubesweep_sidecar.reading.bars import Bars
+from kubesweep_sidecar.reading.counters import ANNOUNCES_BEST, StepFinder, step_value
+from kubesweep_sidecar.reading.fields import Field
+from kubesweep_sidecar.reading.labels import Binding, Label, Name
+from kubesweep_sidecar.reading.layouts import Candidate, Layout, Layouts
+from kubesweep_sidecar.reading.step_order import StepOrder
+from kubesweep_sidecar.reading.steps import Steps, Values
+from kubesweep_sidecar.reading.tables import Tables
+
+# With no batch number on the line, "0.86 (0.02)" is a mean and its spread, and "0.86 (0.79)" a value and an average.
+_SPREAD_BELOW = 1 / 3
+
+
+class LineReader:
+    def __init__(self, steps: Steps, claimed: set[str]) -> None:
+        """`claimed` are the names that are left to the user's patterns."""
+        reading = steps.reading
+        self._steps, self._objective = steps, reading.objective
+        self.bindings = {
+            name: Binding(
+                Name(name, is_holdout=name == reading.holdout),
+                steps,
+                reading.label if name == self._objective else None,
+            )
+            for name in steps.names
+            if name not in claimed
+        }
+        self.step_finder = StepFinder(reading.step) if reading.step and reading.step not in claimed else None
+        self.layouts = Layouts(reading, (binding.name for binding in self.bindings.values()), self.step_finder)
+        self.tables = Tables(self.layouts.splitter.heads, reading.step)
+        self.bars = Bars(steps)
+        self.order = StepOrder(steps, self.bars)
+        # The end of the output since the objective's last report.
+        self.since_report = ""
+        self.fold_heading: str | None = None
+        # The counters and the value of the objective's last report.
+        self._last: tuple[list[str], float | None] = [], None
+
+    def read(self, line: str, headings: tuple[str, ...], printed: float | None, values: Values) -> Layout:
+        """`printed` and `values` are what the user's patterns captured."""
+        layout = self._layout(line, headings)
+        counters = [line[start:end] for start, end in layout.counters]
+        chosen = {name: self._choose(name, found, line, counters) for name, found in layout.candidates.items()}
+        running = False
+        for name, field in chosen.items():
+            if field and field.number and name not in values:
+                values[name] = _value_of(field, line, layout)
+                running = running or (layout.names_batch and field.bracket is not None)
+        if self._objective in values:
+            self._set_fold(layout, line)
+        recalls = False
+        if printed is None and layout.step:
+            printed = step_value(line[slice(*layout.step)])
+            if layout.step_may_recall and self.order.current is not None and printed < self.order.current:
+                printed, recalls = None, True
+        elif printed is None and layout.round and values:
+            printed = self._steps.step_of_round(float(line[slice(*layout.round)]))
+        if self._objective in values:
+            field = chosen.get(self._objective)
+            # A bar repeats its values by nature, and `Bars` sees to that.
+            is_bar = line[-1] == "\r" or "%|" in line
+            if not is_bar and self._is_repeat(values[self._objective], field, line, printed, counters, recalls=recalls):
+                del values[self._objective]
+                printed = None
+            else:
+                self._last = counters, values[self._objective]
+            self.since_report = ""
+        if printed is not None:
+            self.order.take_step(printed, line, with_objective=self._objective in values)
+        if values:
+            self.order.take_report(values, line, has_step=printed is not None, running=running)
+        return layout
+
+    def take_step(self, line: str) -> bool:
+        """For a line with no metric. Returns whether it has a step that does not depend on those before it."""
+        if not (self.step_finder and (found := self.step_finder.find(line))):
+            return False
+        printed, may_recall = step_value(line[slice(*found[0])]), found[1]
+        if not may_recall or self.order.current is None or printed > self.order.current:
+            self.order.take_step(printed, line)
+        return not may_recall
+
+    def _layout(self, line: str, headings: tuple[str, ...]) -> Layout:
+        if self.tables.active and (row := self.tables.take(line)):
+            return Layout(candidates=self.layouts.candidates(row.fields), step=row.step, counters=row.counters)
+        layout = self.layouts.of(line, headings)
+        if not (layout.candidates or layout.step or self.tables.active):
+            self.tables.take(line)
+        return layout
+
+    def _choose(self, name: str, candidates: list[Candidate], line: str, counters: list[str]) -> Field | None:
+        binding = self.bindings[name]
+        labelled: list[tuple[Label, Field]] = []
+        for candidate in candidates:
+            is_first_report = candidate.field.counter_first and _is_later(counters, self._last[0])
+            if label := candidate.plain_label if is_first_report else candidate.label:
+                labelled.append((label, candidate.field))
+                if label is not (before := binding.label):
+                    binding.see(label)
+                    if before and binding.label is not before:
+                        self._forget(name)
+        fields = [field for label, field in labelled if label is binding.label or label == binding.label]
+        if len(fields) > 1 and len({line[slice(*field.number)] for field in fields if field.number}) > 1:
+            binding.warn_of_ambiguity("has several values on one line", "to a fuller name, or set metrics.patterns")
+            return None
+        if fields and (span := fields[-1].unreadable):
+            shown = name if name == self._steps.reading.holdout else f"{name}={line[slice(*span)]}"
+            remedy = "print a plain number, with no separators or unit."
+            self._steps.warnings.setdefault("UnreadableNumber", f"{shown!r} was skipped; {remedy}")
+        return fields[-1] if fields else None
+
+    def _forget(self, name: str) -> None:
+        self.bars.forget(name)
+        self.order.forget(name)
+        if name == self._objective:
+            self._last = [], None
+
+    def _set_fold(self, layout: Layout, line: str) -> None:
+        fold = line[slice(*layout.fold)] if layout.fold else self.fold_heading
+        if fold is not None and not layout.fold and (binding := self.bindings.get(self._objective)) and binding.label:
+            fold = (
+                fold
+                if binding.label.extra.isdisjoint(known.SUMMARIES - {"final"}) or not self._steps.folds.several
+                else None
+            )
+        if fold != self._steps.folds.current:
+            self.bars.close(killed=False)
+            self._steps.folds.current, self._last = fold, ([], None)
+
+    def _is_repeat(
+        self, value: float, field: Field | None, line: str, printed: float | None, counters: list[str], *, recalls: bool
+    ) -> bool:
+        """Whether a value of the objective was reported before."""
+        last_counters, last_value = self._last
+        if last_value is None:
+            return False
+        step, reported = self.order.current if printed is None else printed, self._steps.printed
+        if step is not None and reported is not None:
+            is_old = step < reported or (step == reported and printed is None)
+            return is_old and (recalls or self._follows_announcement())
+        if field and field.is_change and value == last_value and not _is_later(counters, last_counters):
+            return True
+        if field and counters:
+            if counters == last_counters:
+                return value == last_value and not self._follows_epoch_heading(line)
+            return _is_later(last_counters, counters) and self._steps.repeats_best(value)
+        return self._follows_announcement() and self._steps.repeats_best(value)
+
+    def _follows_epoch_heading(self, line: str) -> bool:
+        """Whether the line's counters start again in each epoch, as in "Epoch 2" and then "step 50/50"."""
+        return "poch" in self.since_report and "poch" not in line
+
+    def _follows_announcement(self) -> bool:
+        text = self.since_report
+        return "est" in text and ANNOUNCES_BEST.search(text) is not None
+
+
+def _value_of(field: Field, line: str, layout: Layout) -> float:
+    value = float(line[slice(*field.number or (0, 0))])
+    if field.bracket is None:
+        return value
+    second = float(line[slice(*field.bracket)])
+    return second if layout.names_batch or _SPREAD_BELOW * abs(value) < second < abs(value) / _SPREAD_BELOW else value
+
+
+def _is_later(counters: list[str], others: list[str]) -> bool:
+    def first(texts: list[str]) -> int:
+        return int(re.sub(r"\..*|,", "", texts[0])[:18]) if texts else -1
+
+    return bool(counters) and first(counters) > first(others)
