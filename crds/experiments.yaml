@@ -349,7 +349,8 @@ spec:
                     maxLength: 1024
                     minLength: 1
                     type: string
-                    description: Read this file (text, JSON lines or CSV) instead of the output, such as ${trial.dir}/metrics.csv.
+                    description: Read this text, JSON or CSV file instead of the output, such as ${trial.dir}/log.csv; * is
+                      a wildcard.
                   tensorboard:
                     maxLength: 1024
                     minLength: 1

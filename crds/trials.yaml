@@ -170,7 +170,29 @@ spec:
                 type: object
               holdout:
                 type: number
-                description: The value of objective.holdout.
+                description: The value of objective.holdout at the step that gave the score, or after training.
+              label:
+                type: string
+                description: The printed label that objective.metric is read from, such as "Final accuracy" for accuracy.
+              source:
+                properties:
+                  objective:
+                    description: The score.
+                    type: number
+                  line:
+                    type: string
+                    description: The line that reported it, with the holdout masked.
+                  holdoutPaired:
+                    description: 'Under aggregate: best, whether status.holdout was printed at the same step.'
+                    type: boolean
+                required:
+                - objective
+                type: object
+                description: Where the score was read.
+              fileMark:
+                type: string
+                description: How much of metrics.file was read, as a length and a checksum. A resumed run is read from there
+                  on.
               curve:
                 description: Up to 100 [step, value] pairs of the objective. A value is null where it was NaN or infinite.
                 items:

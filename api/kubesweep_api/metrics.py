@@ -11,6 +11,7 @@ from kubesweep_api.template import mount_holding
 from kubesweep_api.values import Count
 
 FilePath = Annotated[str, Field(min_length=1, max_length=1024)]
+_OWN_FOLDERS = ("${trial.dir}", "${trial.checkpointDir}")
 
 
 class Metrics(Authored):
@@ -23,9 +24,20 @@ class Metrics(Authored):
     patterns: Annotated[tuple[Annotated[str, Field(max_length=512)], ...], Field(max_length=16)] = ()
     """Regular expressions for output in a format of its own."""
     file: FilePath | None = None
-    """Read this file (text, JSON lines or CSV) instead of the output, such as ${trial.dir}/metrics.csv."""
+    """Read this text, JSON or CSV file instead of the output, such as ${trial.dir}/log.csv; * is a wildcard."""
     tensorboard: FilePath | None = None
     """Read the TensorBoard events below this folder instead of the output, such as ${trial.dir}/events."""
+
+
+def shared_path_warning(metrics: Metrics) -> str | None:
+    """A path with no placeholder that sets one trial apart is the same file for all of them."""
+    field, path = ("file", metrics.file) if metrics.file else ("tensorboard", metrics.tensorboard)
+    if not path or any(placeholder in path for placeholder in (*_OWN_FOLDERS, "${trial.name}", "${trial.seed}")):
+        return None
+    return (
+        f"metrics.{field} ({path}) is not a trial's own path, so trials that share its volume or machine can be "
+        "given each other's scores; have the script write below ${trial.dir}, and read it there"
+    )
 
 
 def check_metrics(metrics: Metrics, objective: Objective, trainer: Json) -> None:
@@ -36,8 +48,10 @@ def check_metrics(metrics: Metrics, objective: Objective, trainer: Json) -> None
     if objective.holdout in metrics.extra:
         raise Mistake(("metrics", "extra"), f"{objective.holdout!r} is the holdout, which stays hidden; remove it")
     for field, path in (("file", metrics.file), ("tensorboard", metrics.tensorboard)):
-        if path and not path.startswith("${trial.dir}") and not mount_holding(trainer, path):
-            remedy = "start it with ${trial.dir}, or put it on a volume that the trainer mounts"
+        if path and not path.startswith(_OWN_FOLDERS) and not mount_holding(trainer, path):
+            remedy = (
+                "start it with ${trial.dir} or ${trial.checkpointDir}, or put it on a volume that the trainer mounts"
+            )
             raise Mistake(("metrics", field), f"{path!r} cannot be seen from outside the trainer; {remedy}")
     for index, pattern in enumerate(metrics.patterns):
         try:

@@ -96,6 +96,15 @@ class Usage(Model):
     """How many of trial.retries are used."""
 
 
+class Source(Model):
+    objective: float
+    """The score."""
+    line: str | None = None
+    """The line that reported it, with the holdout masked."""
+    holdout_paired: bool = False
+    """Under aggregate: best, whether status.holdout was printed at the same step."""
+
+
 class TrialStatus(Model):
     phase: TrialPhase = TrialPhase.PENDING
     """Pending, Running, Paused (at a rung, holding no pod), Succeeded, Stopped or Failed."""
@@ -112,7 +121,13 @@ class TrialStatus(Model):
     metrics: dict[str, float] = Field(default_factory=dict)
     """The latest finite value of each metric in metrics.extra."""
     holdout: float | None = None
-    """The value of objective.holdout."""
+    """The value of objective.holdout at the step that gave the score, or after training."""
+    label: str | None = None
+    """The printed label that objective.metric is read from, such as "Final accuracy" for accuracy."""
+    source: Source | None = None
+    """Where the score was read."""
+    file_mark: str | None = None
+    """How much of metrics.file was read, as a length and a checksum. A resumed run is read from there on."""
     curve: Curve = ()
     """Up to 100 [step, value] pairs of the objective. A value is null where it was NaN or infinite."""
     checkpoint: str | None = None
@@ -151,6 +166,11 @@ class Trial(Model):
     @property
     def name(self) -> str:
         return self.metadata.name
+
+    @property
+    def score_line(self) -> str | None:
+        source = self.status.source
+        return source.line if source and source.objective == self.status.objective else None
 
     @property
     def allotted_steps(self) -> int | None:

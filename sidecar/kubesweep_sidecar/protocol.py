@@ -21,6 +21,8 @@ LOG_FILES = (
 # Settings that a script writes at its start, such as Lightning's hparams.yaml, are nothing to resume from either.
 NOT_RESUMABLE_FILES = (*LOG_FILES, "*.yaml", "*.yml")
 LAST_CHECKPOINT = "${trial.lastCheckpoint}"
+# The kind of warning for an objective that fits several labels.
+AMBIGUOUS_NAME = "AmbiguousName"
 
 # A step and the objective at it; None stands for NaN and the infinities.
 Point = tuple[float, float | None]
@@ -120,7 +122,7 @@ class Progress:
 
 def explain_no_objective(metric: str, progress: Progress) -> str:
     """What follows a statement that the objective was not read: the evidence, and the remedy."""
-    causes = ("NotUtf8", "UnreadableFile", "MissingColumn", "AmbiguousName", "AmbiguousPattern", "SlowPattern")
+    causes = ("NotUtf8", "UnreadableFile", "MissingColumn", AMBIGUOUS_NAME, "AmbiguousPattern", "SlowPattern")
     nearest = f"; the nearest line was {progress.near_miss!r}" if progress.near_miss else ""
     if cause := next((progress.warnings[kind] for kind in causes if kind in progress.warnings), None):
         return f"{nearest}. {cause}"

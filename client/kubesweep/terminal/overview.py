@@ -107,11 +107,18 @@ def trial_table(title: str, trials: Sequence[Trial], spec: ExperimentSpec) -> It
         yield table([title, spec.objective.metric, "step", "phase", "parameters"], map(row, trials))
 
 
+def score_line(sweep: Sweep) -> str | None:
+    """The line of output that the best trial's score was read from."""
+    return next((trial.score_line for trial in sweep.trials if sweep.best and trial.name == sweep.best.trial), None)
+
+
 def _best(sweep: Sweep) -> Iterator[Text]:
     best, objective = sweep.best, sweep.experiment.spec.objective
     if best is None:
         return
     yield labelled("Best", f"{best.trial} with {objective.metric}={number(best.objective)}")
+    if line := score_line(sweep):
+        yield labelled("Read from", line)
     yield labelled("Parameters", assignments(best.parameters, exact=True))
     if sweep.winner and best.holdout is not None:
         yield labelled("Holdout", f"{objective.holdout}={number(best.holdout)}")

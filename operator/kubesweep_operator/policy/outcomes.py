@@ -11,6 +11,7 @@ from kubesweep_operator.policy.endings import SIGKILL_EXIT
 from kubesweep_operator.policy.final_curve import follows_interruption, with_final_curve, with_unreported_rung
 from kubesweep_operator.policy.pauses import pause_or_requeue, repeated_steps, with_paused_checkpoint
 from kubesweep_operator.policy.progress import warn
+from kubesweep_operator.policy.sources import is_ambiguous
 from kubesweep_operator.policy.transitions import (
     divergence_of,
     end_attempt_as,
@@ -127,7 +128,7 @@ def _judge_result(trial: Trial, attempt: Attempt, report: Report, spec: Experime
         return _again(trial, TrialReason.INTERRUPTED, "the score of its last checkpoint was lost with its pod")
     if report.progress.curve:
         trial = with_final_curve(trial, told, report, spec)
-    elif told and exits_at_rung and saved:
+    elif told and exits_at_rung and saved and not is_ambiguous(report.progress):
         trial = with_unreported_rung(trial, told, spec)
         if not trial.status.curve:
             return pause_or_requeue(trial, spec)

@@ -8,6 +8,7 @@ from kubesweep_api.experiment import ExperimentSpec
 from kubesweep_api.names import TrialPhase, TrialReason
 from kubesweep_api.ranking import scores
 from kubesweep_api.trial import Attempt, Trial
+from kubesweep_operator.policy.sources import with_label, with_source
 from kubesweep_operator.policy.transitions import with_attempt, with_status
 from kubesweep_sidecar.curve import thin
 from kubesweep_sidecar.protocol import MAX_SAVE_PATTERNS, Point, Report
@@ -44,10 +45,11 @@ def absorb(trial: Trial, attempt: Attempt, report: Report, spec: ExperimentSpec,
     has_last_word = report.exit is not None and report.exit.cause != "signal"
     if trial.status.phase is TrialPhase.FAILED or (trial.status.phase.ended and not has_last_word):
         return trial
+    trial = with_source(with_label(trial, progress), progress, spec.objective)
     trial = with_status(
         trial,
         metrics=trial.status.metrics | progress.metrics,
-        holdout=trial.status.holdout if progress.holdout is None else progress.holdout,
+        file_mark=progress.file_mark or trial.status.file_mark,
         warnings=dict(list((trial.status.warnings | progress.warnings).items())[:MAX_WARNINGS]),
     )
     # A lone counted report may turn out to be the attempt's final score, and must not overwrite an earlier rung's.

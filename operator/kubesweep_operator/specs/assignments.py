@@ -46,6 +46,8 @@ def assignment_for(spec: ExperimentSpec, trial: Trial, attempt: Attempt, layout:
             reading,
             file=reading.file and substitute(reading.file, values),
             tensorboard=reading.tensorboard and substitute(reading.tensorboard, values),
+            label=trial.status.label,
+            file_mark=trial.status.file_mark,
             rungs=trial.spec.rungs,
             counted_steps=attempt.from_step,
         ),

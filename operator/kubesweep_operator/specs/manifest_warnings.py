@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from kubesweep_api.arguments import parameter_arguments, resembles
 from kubesweep_api.base import Json
 from kubesweep_api.experiment import Experiment, ExperimentSpec
+from kubesweep_api.metrics import shared_path_warning
 from kubesweep_api.names import YAML_WARNINGS_ANNOTATION
 from kubesweep_api.parameters import Parameter, by_placeholder
 from kubesweep_api.placeholders import PLACEHOLDER, TRIAL_VARIABLES, strings_in
@@ -140,6 +141,10 @@ def _files_outside_their_folder(spec: ExperimentSpec) -> Iterator[str]:
             )
 
 
+def _shared_metrics_path(spec: ExperimentSpec) -> Iterator[str]:
+    yield from filter(None, [shared_path_warning(spec.metrics)])
+
+
 def _containers(spec: ExperimentSpec) -> list[Json]:
     return [*spec.template["spec"].get("initContainers", ()), *spec.template["spec"]["containers"]]
 
@@ -157,4 +162,5 @@ _CHECKS = (
     _fractions_of_devices,
     _flags_left_out,
     _files_outside_their_folder,
+    _shared_metrics_path,
 )

@@ -44,6 +44,8 @@ class Trials:
         self.stopped_by_sweep_end: set[int] = set()
         self.reruns: set[int] = set()
         self.holding_checkpoints: set[int] = set()
+        # The Succeeded ones, by the label that they were scored by.
+        self.labels: dict[str, set[int]] = {}
 
         self.totals = Totals()
         self.first_start: datetime | None = None
@@ -124,10 +126,18 @@ class Trials:
         changed, self._changed = self._changed, set()
         return changed
 
+    def _index_label(self, number: int, trial: Trial | None) -> None:
+        for numbers in self.labels.values():
+            numbers.discard(number)
+        if trial and trial.status.phase is TrialPhase.SUCCEEDED and trial.status.label:
+            self.labels.setdefault(trial.status.label, set()).add(number)
+        self.labels = {label: numbers for label, numbers in self.labels.items() if numbers}
+
     def _index(self, number: int, trial: Trial | None) -> None:
         indices = (self.at_rung, self.queued, self.failed, self.unfinished, self.asked_to_stop)
         for index in (*indices, self.stopped_by_sweep_end, self.reruns, self.holding_checkpoints):
             index.discard(number)
+        self._index_label(number, trial)
         if (place := self._rank_of.pop(number, None)) is not None:
             self._ranks.remove(place)
         attempt = trial.open_attempt if trial else None

@@ -3,6 +3,7 @@
 from kubesweep_api.names import TrialReason
 from kubesweep_api.trial import Trial
 from kubesweep_operator.policy import transitions
+from kubesweep_operator.policy.labels import with_sweep_label
 from kubesweep_operator.specs.checkpoint_folders import own_folder
 from kubesweep_operator.state.sweep import Sweep
 from kubesweep_operator.state.timers import Timers
@@ -28,6 +29,7 @@ def assign_slots(sweep: Sweep, trials: Trials, workers: Workers, timers: Timers)
         # unless there is a checkpoint folder that two attempts must never share.
         write_ahead = trial.status.attempts or sweep.reuses_workers or spec.checkpoints
         folder = layout.relocate(own_folder(layout.checkpoints, trial)) if spec.checkpoints else None
+        trial = with_sweep_label(trial, trials)
         trial = transitions.open_attempt(
             trial, spec, worker=name, revision=sweep.revision, now=timers.now, checkpoint=folder
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kubesweep_api.base import Mistake
 from kubesweep_api.names import ExperimentReason, TrialReason
-from kubesweep_operator.policy import budgets, failures, transitions
+from kubesweep_operator.policy import budgets, failures, labels, transitions
 from kubesweep_operator.policy.budgets import Spending
 from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.state.sweep import Sweep
@@ -42,6 +42,9 @@ class LimitEnforcer:
     def enforce(self, spent: Spending, *, interrupted: bool) -> Allowed:
         trials, spec = self._trials, self._sweep.spec
         self._stop(trials.asked_to_stop, TrialReason.STOPPED_BY_USER, "stopped on request")
+        for trial in list(labels.fail_other_labels(trials)):
+            trials.put(trial, Save.NOW)
+        self._stop_now = self._stop_now or labels.ambiguous_objective(trials, self._sweep.revision)
         self._stop_now = self._stop_now or self._reached_limit(spent)
         if self._stop_now:
             self._stop(trials.unfinished, TrialReason.SWEEP_ENDED, self._stop_now.message.partition(". ")[0])

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from kubesweep_sidecar.protocol import AMBIGUOUS_NAME
 from kubesweep_sidecar.reading import vocabulary as known
 from kubesweep_sidecar.reading.fields import WORD, Field
 from kubesweep_sidecar.reading.steps import Steps
@@ -99,7 +100,7 @@ class Binding:
 
     @property
     def _warning_kind(self) -> str:
-        return "AmbiguousName" if self._is_objective else "AmbiguousExtra"
+        return AMBIGUOUS_NAME if self._is_objective else "AmbiguousExtra"
 
     def _is_closer(self, one: Label, other: Label) -> bool:
         # A script's own mean over its folds is preferred to the folds.

@@ -1,0 +1,62 @@
+"""Keeps every score of a sweep to one printed label."""
+
+from collections.abc import Iterator
+
+from kubesweep_api.names import ExperimentReason, TrialPhase, TrialReason
+from kubesweep_api.trial import Trial
+from kubesweep_operator.policy.failures import failure_of
+from kubesweep_operator.policy.sources import words_of
+from kubesweep_operator.policy.transitions import with_status
+from kubesweep_operator.policy.verdict import Verdict
+from kubesweep_operator.state.trials import Trials
+from kubesweep_sidecar.protocol import AMBIGUOUS_NAME
+
+_FAILURES_CHECKED = 20
+
+
+def with_sweep_label(trial: Trial, trials: Trials) -> Trial:
+    """Tells a trial that has no score yet which label the others were scored by."""
+    if trial.status.objective is not None:
+        return trial
+    leader = next(trials.leaders(), None)
+    label = leader.status.label if leader else None
+    return trial if label == trial.status.label else with_status(trial, label=label)
+
+
+def fail_other_labels(trials: Trials) -> Iterator[Trial]:
+    """Trials that ran side by side may have ended on different labels. Only the closest one's scores stand."""
+    if len(trials.labels) < 2:
+        return
+    kept = min(trials.labels, key=lambda label: (len(words_of(label)), min(trials.labels[label])))
+    example = trials.by_number[min(trials.labels[kept])].name
+    for label, numbers in list(trials.labels.items()):
+        if words_of(label) == words_of(kept):
+            continue
+        message = f"it printed {trials.spec.objective.metric!r} as {label!r}, but {example} printed it as {kept!r}"
+        fits_equally = not words_of(kept) < words_of(label)
+        if fits_equally:
+            message += "; set objective.metric to one of these, or set metrics.patterns"
+        for trial in [trials.by_number[number] for number in numbers]:
+            yield with_status(
+                trial,
+                phase=TrialPhase.FAILED,
+                reason=TrialReason.NO_OBJECTIVE,
+                message=message,
+                objective=None,
+                warnings=trial.status.warnings | ({AMBIGUOUS_NAME: message} if fits_equally else {}),
+            )
+
+
+def ambiguous_objective(trials: Trials, revision: str) -> Verdict | None:
+    """One trial shows that the name fits several labels, and every other trial would show the same."""
+    spec = trials.spec
+    for number in trials.failed[-_FAILURES_CHECKED:]:
+        trial = trials.by_number[number]
+        status = trial.status
+        if status.reason is not TrialReason.NO_OBJECTIVE or spec.metrics.patterns:
+            continue
+        # An edit of the name or of the template may have put it right.
+        is_current = all(attempt.revision == revision for attempt in status.attempts[-1:])
+        if is_current and repr(spec.objective.metric) in status.warnings.get(AMBIGUOUS_NAME, ""):
+            return Verdict(ExperimentReason.NO_RESULT, f"objective.metric is ambiguous. {failure_of(trial)}")
+    return None
