@@ -627,12 +627,50 @@ spec:
               gpuHours:
                 description: GPU time used.
                 type: number
+              gpuHoursStarting:
+                description: 'The part of it before each attempt''s first step: the pod''s start, imports and loading.'
+                type: number
+              gpuHoursTraining:
+                description: The part of it in steps that were kept.
+                type: number
+              gpuHoursIdle:
+                description: The part of it in which reused workers had no trial.
+                type: number
               gpuHoursLost:
-                description: The part of it that was lost to preemption and other interruptions.
+                description: The part of it that was interrupted, repeated or failed, or spent on Trials that were deleted.
                 type: number
               gpuHoursSaved:
                 description: An estimate of what training the outperformed trials to maxSteps would have added.
                 type: number
+              trialSeconds:
+                properties:
+                  starting:
+                    description: 'Seconds before the first step: the pod''s start, imports and loading.'
+                    type: number
+                  training:
+                    description: Seconds in steps that were kept, with their evaluations and saves.
+                    type: number
+                  idle:
+                    description: Seconds in which a reused worker had no trial.
+                    type: number
+                  lost:
+                    description: Seconds in attempts that were interrupted or failed, and in steps that were repeated.
+                    type: number
+                type: object
+                description: The same four parts of the time for which trials held a worker, with or without GPUs.
+              deleted:
+                properties:
+                  gpuHours:
+                    description: Their GPU time.
+                    type: number
+                  steps:
+                    description: Their steps.
+                    type: number
+                type: object
+                description: What Trials that were deleted had spent. It still counts against the budget.
+              lastTrialNumber:
+                description: The highest number given to a trial. No number is used twice.
+                type: integer
               warnings:
                 description: What may make the result wrong or wasteful, each with its remedy.
                 items:

@@ -80,3 +80,4 @@ class TrialReason(StrEnum):
     NOT_STARTED = "NotStarted"
     WITHDRAWN = "Withdrawn"
     BAD_CHECKPOINT = "BadCheckpoint"
+    DISK_FULL = "DiskFull"

@@ -11,6 +11,8 @@ from kubesweep_api.search import KnownResult, Objective
 from kubesweep_api.suggestion import TrialRecord
 from kubesweep_api.trial import Curve, Trial
 
+# On a rerun: how many leaders are being confirmed.
+LEADERS_NOTE = "leaders"
 # Sorts best first: fully trained before the rest, then the higher rung, the lower loss, the earlier trial.
 Rank = tuple[bool, float, float, int]
 
@@ -32,7 +34,7 @@ def scores(curve: Curve, objective: Objective) -> Curve:
 def rank(trial: Trial, objective: Objective) -> Rank | None:
     """A trial's place in the search, or None if it has no result that can be compared."""
     status = trial.status
-    if status.objective is None or status.phase is TrialPhase.FAILED or trial.spec.confirms:
+    if status.objective is None or trial.spec.confirms:
         return None
     if status.phase is TrialPhase.SUCCEEDED:
         return False, 0, objective.loss(status.objective), trial.spec.number
@@ -52,18 +54,25 @@ def leaders(trials: Iterable[Trial], objective: Objective) -> list[Trial]:
 
 
 def paired_reruns(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
-    """Each confirmed leader's reruns, in order of seed, on the seeds that all of them finished.
+    """Each confirmed leader's reruns, in order of seed, on the seeds that every leader finished.
 
-    A leader that failed on a fresh seed is out of the contest, unless every one did.
+    A leader that failed on a fresh seed is left out, unless every one did. One whose reruns have not finished, or not
+    begun, is not: the quickest leader would otherwise win.
     """
     by_leader: dict[str, dict[int, Trial]] = {}
-    failed = set()
+    failed, expected = set(), 0
     for trial in trials:
-        if (leader := trial.spec.confirms) and trial.status.phase is TrialPhase.SUCCEEDED:
-            by_leader.setdefault(leader, {})[trial.spec.seed] = trial
-        elif leader and trial.status.phase is TrialPhase.FAILED:
-            failed.add(leader)
-    by_leader = {leader: runs for leader, runs in by_leader.items() if leader not in failed} or by_leader
+        if leader := trial.spec.confirms:
+            runs = by_leader.setdefault(leader, {})
+            expected = max(expected, int(trial.spec.notes.get(LEADERS_NOTE, 0)))
+            if trial.status.phase is TrialPhase.SUCCEEDED:
+                runs[trial.spec.seed] = trial
+            elif trial.status.phase is TrialPhase.FAILED:
+                failed.add(leader)
+    if len(by_leader) < expected:
+        return {}
+    sound = {leader: runs for leader, runs in by_leader.items() if leader not in failed}
+    by_leader = sound or {leader: runs for leader, runs in by_leader.items() if runs}
     seeds = sorted(set.intersection(*map(set, by_leader.values()))) if by_leader else []
     return {leader: [runs[seed] for seed in seeds] for leader, runs in by_leader.items() if seeds}
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, field_validator, model_validator
 
 from kubesweep_api.base import Authored, Mistake, suggest
-from kubesweep_api.values import Count, Duration, Number, Parameters, Positive, Scalar
+from kubesweep_api.values import Count, Duration, Number, Parameters, Positive, Scalar, as_text
 
 ALGORITHMS = ("bayesian", "random", "grid", "sobol", "tpe", "cmaes")
 SchedulerName = Literal["none", "median", "hyperband", "asha", "freeze-thaw", "pbt"]
@@ -103,6 +103,10 @@ class Budget(Authored):
     """GPU time over all trials. Time in a queue does not count."""
     failures: Count | None = None
     """Failed trials to tolerate. Unset, only a sweep whose trials keep failing ends early."""
+
+    def describe(self, limit: str) -> str:
+        """For one of BUDGET_LIMITS, such as "budget.steps (150)"."""
+        return f"budget.{limit} ({as_text(self.to_json()[limit])})"
 
 
 class KnownResult(Authored):

@@ -1,4 +1,4 @@
-"""An Experiment's status. All of it but the clock is derived from its Trials."""
+"""An Experiment's status. All of it but the clock and the record of deleted Trials is derived from its Trials."""
 
 from datetime import datetime
 from typing import Literal
@@ -7,6 +7,7 @@ from pydantic import Field
 
 from kubesweep_api.base import Model
 from kubesweep_api.names import ExperimentPhase, ExperimentReason
+from kubesweep_api.trial import TimeAccount
 from kubesweep_api.values import Parameters
 
 
@@ -34,6 +35,13 @@ class TrialCounts(Model):
     succeeded: int = 0
     stopped: int = 0
     failed: int = 0
+
+
+class Deleted(Model):
+    gpu_hours: float = 0
+    """Their GPU time."""
+    steps: float = 0
+    """Their steps."""
 
 
 class Clock(Model):
@@ -66,10 +74,22 @@ class ExperimentStatus(Model):
     """Steps trained over all trials."""
     gpu_hours: float = 0
     """GPU time used."""
+    gpu_hours_starting: float = 0
+    """The part of it before each attempt's first step: the pod's start, imports and loading."""
+    gpu_hours_training: float = 0
+    """The part of it in steps that were kept."""
+    gpu_hours_idle: float = 0
+    """The part of it in which reused workers had no trial."""
     gpu_hours_lost: float = 0
-    """The part of it that was lost to preemption and other interruptions."""
+    """The part of it that was interrupted, repeated or failed, or spent on Trials that were deleted."""
     gpu_hours_saved: float = 0
     """An estimate of what training the outperformed trials to maxSteps would have added."""
+    trial_seconds: TimeAccount = Field(default_factory=TimeAccount)
+    """The same four parts of the time for which trials held a worker, with or without GPUs."""
+    deleted: Deleted = Field(default_factory=Deleted)
+    """What Trials that were deleted had spent. It still counts against the budget."""
+    last_trial_number: int = 0
+    """The highest number given to a trial. No number is used twice."""
     warnings: tuple[str, ...] = ()
     """What may make the result wrong or wasteful, each with its remedy."""
     start_time: datetime | None = None

@@ -1,6 +1,7 @@
 """A Trial: one configuration and everything that is known about its training."""
 
 from datetime import datetime
+from itertools import groupby
 from typing import Annotated, Literal
 
 from pydantic import Field, WithJsonSchema
@@ -73,6 +74,14 @@ class Attempt(Model):
     """When it was handed to its worker."""
     started_at: datetime | None = None
     """When the worker began to hold resources for it."""
+    trainer_started_at: datetime | None = None
+    """When the trainer's process started."""
+    first_step: float | None = None
+    """The step of its first report of the objective."""
+    first_report_at: datetime | None = None
+    """When that report was printed."""
+    last_report_at: datetime | None = None
+    """When the report of toStep was printed."""
     heard_at: datetime | None = None
     """When it last reported. If its worker vanishes unseen, it is taken to have ended then."""
     finished_at: datetime | None = None
@@ -82,18 +91,59 @@ class Attempt(Model):
     exit_code: int | None = None
     """The trainer's exit code; 128 plus the signal's number if a signal ended it."""
 
+    @property
+    def timed_stretch(self) -> tuple[float, float]:
+        """The seconds and the steps between its first and its last report."""
+        if not (self.first_report_at and self.last_report_at) or self.first_step is None or self.to_step is None:
+            return 0, 0
+        seconds, steps = (self.last_report_at - self.first_report_at).total_seconds(), self.to_step - self.first_step
+        return (seconds, steps) if seconds > 0 and steps > 0 else (0, 0)
+
+
+class TimeAccount(Model):
+    starting: float = 0
+    """Seconds before the first step: the pod's start, imports and loading."""
+    training: float = 0
+    """Seconds in steps that were kept, with their evaluations and saves."""
+    idle: float = 0
+    """Seconds in which a reused worker had no trial."""
+    lost: float = 0
+    """Seconds in attempts that were interrupted or failed, and in steps that were repeated."""
+
+    @property
+    def total(self) -> float:
+        return self.starting + self.training + self.idle + self.lost
+
+    def plus(self, other: "TimeAccount", sign: int = 1) -> "TimeAccount":
+        return TimeAccount(
+            starting=round(self.starting + sign * other.starting, 3),
+            training=round(self.training + sign * other.training, 3),
+            idle=round(self.idle + sign * other.idle, 3),
+            lost=round(self.lost + sign * other.lost, 3),
+        )
+
 
 class Usage(Model):
     gpu_seconds: float = 0
     """GPU time of the attempts that have ended."""
+    starting_gpu_seconds: float = 0
+    """The part of it before the first step of each attempt."""
+    idle_gpu_seconds: float = 0
+    """The part of it in which a reused worker waited for this trial, or for a next one that never came."""
     lost_gpu_seconds: float = 0
-    """The part of it that was spent on interrupted attempts and had to be spent again."""
+    """The part of it that was interrupted, repeated or failed."""
+    seconds: TimeAccount = Field(default_factory=TimeAccount)
+    """The time for which those attempts held a worker, with or without GPUs."""
     steps: float = 0
     """Steps trained by the attempts that have ended."""
     repeated_steps: float = 0
     """The part of them that was trained again after a pause, because the checkpoint was older."""
     retries: int = 0
     """How many of trial.retries are used."""
+
+    @property
+    def training_gpu_seconds(self) -> float:
+        return max(self.gpu_seconds - self.starting_gpu_seconds - self.idle_gpu_seconds - self.lost_gpu_seconds, 0)
 
 
 class Source(Model):
@@ -113,7 +163,7 @@ class TrialStatus(Model):
     message: str | None = None
     """The reason in words, with its remedy."""
     objective: float | None = None
-    """The trial's score so far. A Failed trial has none."""
+    """The trial's score so far. A Failed trial has one only if it had reached a rung with a finite score."""
     step: float | None = None
     """The furthest step reached."""
     allotted_steps: int | None = None
@@ -181,6 +231,12 @@ class Trial(Model):
         """The attempt that occupies one of the experiment's slots, if any."""
         attempts = self.status.attempts
         return attempts[-1] if attempts and attempts[-1].finished_at is None else None
+
+    @property
+    def repeated_ending(self) -> tuple[TrialReason | None, int]:
+        """How its latest attempt ended, and how many attempts in a row ended that way."""
+        endings = groupby(attempt.reason for attempt in reversed(self.status.attempts))
+        return next(((reason, len(list(run))) for reason, run in endings), (None, 0))
 
     @property
     def is_running_past_rung(self) -> bool:

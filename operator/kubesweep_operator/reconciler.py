@@ -10,7 +10,7 @@ from kubesweep_api.experiment import Experiment
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_operator.clock import utc_now
 from kubesweep_operator.interface import Backend, Unavailable, Worker
-from kubesweep_operator.policy.budgets import spending, time_left
+from kubesweep_operator.policy.budgets import restore_deleted_spending, spending, time_left
 from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.run_pass import PassRunner
 from kubesweep_operator.state.timers import Timers
@@ -169,7 +169,8 @@ class Reconciler:
             self.workers.observe(worker)
             if report is not None:
                 self.workers.observe_report(worker.name, report)
-        # The number of a deleted trial is not used again while its workers exist.
+        restore_deleted_spending(trials, self.status, self._clock())
+        # A trial may have been created and deleted since status was last written.
         trials.reserve_numbers(max((worker.trial or 0 for worker in self.workers), default=0))
         return PassRunner(
             experiment,

@@ -10,7 +10,9 @@ from kubesweep_api.status import ExperimentStatus
 from kubesweep_operator.interface import Backend
 from kubesweep_operator.policy import budgets, summary
 from kubesweep_operator.policy.budgets import Spending
+from kubesweep_operator.policy.confirm_budget import search_budget
 from kubesweep_operator.policy.confirmation import with_confirmation
+from kubesweep_operator.policy.result_warnings import waste_warnings
 from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.specs.manifest_warnings import manifest_warnings
 from kubesweep_operator.state.sweep import Sweep
@@ -72,7 +74,7 @@ class PassRunner:
         allowed = self._limits.enforce(spent, interrupted=interrupted)
         verdict = await self._search(spent) if allowed.search else allowed.verdict
         if allowed.starts:
-            reruns_remain = verdict and await start_reruns(sweep.experiment, trials, self._store.create)
+            reruns_remain = verdict and await start_reruns(sweep.experiment, trials, spent, self._store.create)
             assign_slots(sweep, trials, workers, timers)
             verdict = None if reruns_remain or trials.unfinished else verdict
         pause_trials(trials, timers, self._undecided() if allowed.search else ())
@@ -129,7 +131,7 @@ class PassRunner:
         """Asks the suggestion service and applies its answer. Returns a verdict once the search is over."""
         sweep, trials, requester, now = self._sweep, self.trials, self._requester, self.timers.now
         if self._store.blocked.is_ready_or_wake():
-            requester.ask_for_decisions(budgets.steps_left(sweep.spec.budget, spent))
+            requester.ask_for_decisions(budgets.steps_left(search_budget(trials, spent), spent))
         # Results are stored while the service computes.
         await self._store.save_due()
         try:
@@ -167,8 +169,9 @@ class PassRunner:
         self, status: ExperimentStatus, verdict: Verdict | None, *, finished: bool, interrupted: bool
     ) -> ExperimentStatus:
         sweep, trials, timers, requester = self._sweep, self.trials, self.timers, self._requester
-        findings = with_confirmation(requester.warnings, sweep.experiment, trials) if finished else requester.warnings
+        findings = with_confirmation(requester.warnings, trials) if finished else requester.warnings
         warnings = [*self._warnings, *findings.values(), *filter(None, [self._pruner.warning])]
+        warnings += waste_warnings(trials, can_reuse_pods=sweep.layout.reuses_workers)
         status = summary.with_totals(status, trials, warnings, ended=finished, now=timers.now)
         status = status.replace(observed_generation=sweep.experiment.metadata.generation)
         if verdict and finished:

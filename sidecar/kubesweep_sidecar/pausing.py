@@ -10,7 +10,15 @@ from dataclasses import replace
 from fnmatch import translate
 from typing import Protocol
 
-from kubesweep_sidecar.protocol import FINISH_SECONDS, LOG_FILES, MAX_SAVE_PATTERNS, Assignment, Order, Report
+from kubesweep_sidecar.protocol import (
+    FINISH_SECONDS,
+    LOG_FILES,
+    MAX_SAVE_PATTERN_LENGTH,
+    MAX_SAVE_PATTERNS,
+    Assignment,
+    Order,
+    Report,
+)
 from kubesweep_sidecar.saves import Listing, SaveWatcher
 
 TICK_SECONDS = 0.02
@@ -20,7 +28,6 @@ _LONGEST_LISTING_INTERVAL_SECONDS = 1
 _LISTING_COST_RATIO = 20
 # A pause gives up after both of these have passed with no whole checkpoint. Learning a save takes two reports at most.
 _GIVE_UP_REPORTS, _GIVE_UP_SECONDS = 4, 5
-_LONGEST_SHARED_PATTERN = 256
 # A text file this small is a marker, such as Megatron's latest_checkpointed_iteration.txt, and not a log.
 _LARGEST_MARKER_BYTES = 16
 _LOG = re.compile("|".join(map(translate, LOG_FILES)))
@@ -118,7 +125,7 @@ class Pauser:
     def annotate(self, report: Report) -> Report:
         """Adds what only the pauser knows."""
         learned = self._watcher.learned if self._watcher else []
-        shared = [pattern for pattern in learned if len(pattern) <= _LONGEST_SHARED_PATTERN]
+        shared = [pattern for pattern in learned if len(pattern) <= MAX_SAVE_PATTERN_LENGTH]
         report = replace(report, save_patterns=tuple(shared[-MAX_SAVE_PATTERNS // 2 :]))
         if report.exit is None or report.exit.cause != "pause":
             return report

@@ -13,6 +13,7 @@ LONGEST_WAIT_SECONDS = 20
 # How long a trainer that has reported its last step may take to save and exit after the sweep has ended.
 FINISH_SECONDS = 600
 MAX_SAVE_PATTERNS = 8
+MAX_SAVE_PATTERN_LENGTH = 256
 # Paths in a checkpoint folder that are no part of a checkpoint. As in fnmatch, * also matches a slash.
 LOG_FILES = (
     *("*.log", "*.txt", "*.csv", "*.tsv", "*.jsonl", "*.out", "*.err", "*tfevents*"),
@@ -154,6 +155,10 @@ class Report:
     sequence: int
     # Seconds since the epoch at which the trainer started.
     started_at: float | None = None
+    # When the objective was first and last reported, and the step of the first.
+    first_report_at: float | None = None
+    last_report_at: float | None = None
+    first_step: float | None = None
     # Whether the trainer found anything in its checkpoint folder.
     restored: bool = False
     progress: Progress = field(default_factory=Progress)

@@ -20,9 +20,13 @@ class Reporter(Collector):
         self._reported_at = -math.inf
         self._reported_revision, self._reported_rungs = -1, 0
         self._sequence = 0
+        # The time and the step of the first and of the latest report of the objective.
+        self._first: tuple[float, float] | None = None
+        self._latest: tuple[float, float] | None = None
 
     def due_report(self) -> Report | None:
         """The start and each rung are reported at once. Other news waits its turn."""
+        self._note_step()
         rested = time.monotonic() - self._reported_at >= REPORT_INTERVAL_SECONDS
         due = self.rungs_passed > self._reported_rungs or (rested and self.revision > self._reported_revision)
         return self._report(None) if due else None
@@ -30,7 +34,13 @@ class Reporter(Collector):
     def last_report(self, record: Exit | None) -> Report:
         """The output is at its end. `record` is None where no launcher saw the trainer exit."""
         self.close(killed=record is not None and (record.code is None or record.code > 128))
+        self._note_step()
         return self._report(record)
+
+    def _note_step(self) -> None:
+        if (step := self.step) is not None and (self._latest is None or step != self._latest[1]):
+            self._latest = time.time(), step
+            self._first = self._first if self._first and self._first[1] < step else self._latest
 
     def _report(self, record: Exit | None) -> Report:
         # The start alone does not hold up the first metric.
@@ -43,6 +53,9 @@ class Reporter(Collector):
             attempt=self._assignment.attempt,
             sequence=self._sequence,
             started_at=self._started_at,
+            first_report_at=self._first and self._first[0],
+            last_report_at=self._latest and self._latest[0],
+            first_step=self._first and self._first[1],
             restored=self._restored,
             progress=self.progress(),
             exit=record,

@@ -22,10 +22,10 @@ def test_the_others_are_compared_at_the_highest_rung_and_by_their_score_there():
     assert order(low, overshot, better) == [3, 2, 1]
 
 
-def test_failures_and_reruns_are_not_ranked():
+def test_a_failure_ranks_below_every_finished_trial_and_a_rerun_not_at_all():
     assert order(
         finished(1, [(1, 0.0)], "Failed"), finished(2, [(1, 0.0)], confirms="tune-3"), finished(3, [(1, 9)])
-    ) == [3]
+    ) == [3, 1]
 
 
 def test_aggregate_best_is_a_running_best_that_hides_no_divergence():

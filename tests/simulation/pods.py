@@ -116,7 +116,9 @@ class Pod:
             state = state[0] + 1, train_one_step(state[1], parameters)
             if assignment.folders.checkpoint:
                 self.world.disk[assignment.folders.checkpoint] = state
-            self._tell(progress=Progress(curve=(*self.report.progress.curve, state)))
+            now, curve = self.world.now().timestamp(), (*self.report.progress.curve, state)
+            first = {"first_report_at": self.report.first_report_at or now, "first_step": curve[0][0]}
+            self._tell(progress=Progress(curve=curve), last_report_at=now, **first)
         if state[0] >= steps:
             if assignment.folders.snapshot and self.exists:
                 self.world.disk[assignment.folders.snapshot] = state

@@ -30,6 +30,7 @@ def overview(sweep: Sweep) -> Group:
         headline(sweep.experiment.name, status),
         labelled("Trials", trial_counts(spec, status)),
         labelled("Spent", spending(sweep.experiment)),
+        *([labelled("Time", shares)] if (shares := time_shares(sweep.experiment)) else []),
         *_best(sweep),
         *_failures(sweep),
         *(labelled("Warning", warning, "bold yellow") for warning in status.warnings),
@@ -90,11 +91,19 @@ def spending(experiment: Experiment) -> str:
         return ", ".join([*parts, f"no GPU{charged}"])
     if status.gpu_hours or budget.gpu_hours:
         parts.append(f"{status.gpu_hours:.3f} GPU-hours" + of(budget.gpu_hours and number(budget.gpu_hours)))
-    if status.gpu_hours_lost:
-        parts.append(f"{status.gpu_hours_lost:.3f} of them lost to interruptions")
     if status.gpu_hours_saved:
         parts.append(f"about {status.gpu_hours_saved:.3f} saved by stopping early")
     return ", ".join(parts)
+
+
+def time_shares(experiment: Experiment) -> str:
+    """Of the GPU time, or where there is none, of the time for which trials held a worker."""
+    status = experiment.status
+    parts = status.trial_seconds.model_dump()
+    if status.gpu_hours_training and not ran_without_gpus(experiment):
+        parts = {name: getattr(status, f"gpu_hours_{name}") for name in parts}
+    total = sum(parts.values())
+    return ", ".join(f"{amount / total:.0%} {name}" for name, amount in parts.items()) if total else ""
 
 
 def trial_table(title: str, trials: Sequence[Trial], spec: ExperimentSpec) -> Iterator[RenderableType]:

@@ -1,21 +1,19 @@
 """What a sweep has spent, and whether that or its target ends it."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from kubesweep_api.names import ExperimentReason, TrialPhase
 from kubesweep_api.search import Budget
-from kubesweep_api.status import Clock
+from kubesweep_api.status import Clock, ExperimentStatus
 from kubesweep_api.template import gpus_of
 from kubesweep_api.values import as_text, seconds
-from kubesweep_operator.policy.outcomes import NOT_ITS_FAULT, gpu_seconds, steps_trained
+from kubesweep_operator.policy.accounting import gpu_seconds, steps_trained
 from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.state.trials import Trials
 
 # Trials are told to stop this long before a budget runs out, which is about what stopping takes.
 STOPPING_SECONDS = 0.5
-RESERVE_MARGIN = 1.25
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,10 +31,12 @@ def elapsed(clock: Clock, now: datetime) -> float:
 
 
 def spending(trials: Trials, clock: Clock, now: datetime) -> Spending:
-    attempts = trials.open.values()
+    attempts, totals = trials.open.values(), trials.totals
     return Spending(
-        gpu_seconds=trials.totals.gpu_seconds + sum(gpu_seconds(attempt, now) for attempt in attempts),
-        steps=trials.totals.steps + sum(map(steps_trained, attempts)),
+        gpu_seconds=totals.gpu_seconds
+        + totals.deleted_gpu_seconds
+        + sum(gpu_seconds(attempt, now) for attempt in attempts),
+        steps=totals.steps + totals.deleted_steps + sum(map(steps_trained, attempts)),
         seconds=elapsed(clock, now),
         gpus=sum(attempt.gpus for attempt in attempts) or gpus_of(trials.spec.template["spec"]),
         is_growing=bool(attempts or clock.running_since),
@@ -44,13 +44,13 @@ def spending(trials: Trials, clock: Clock, now: datetime) -> Spending:
 
 
 def time_left(budget: Budget, spent: Spending) -> tuple[float, str] | None:
-    """The least time in which a budget can run out, and that budget."""
+    """The least time in which a budget can run out, and that budget's name."""
     limits = []
     if budget.duration is not None:
-        limits.append((seconds(budget.duration) - spent.seconds, f"budget.duration ({budget.duration})"))
+        limits.append((seconds(budget.duration) - spent.seconds, "duration"))
     if budget.gpu_hours is not None and spent.gpus:
         left = (budget.gpu_hours * 3600 - spent.gpu_seconds) / spent.gpus
-        limits.append((left, f"budget.gpuHours ({as_text(budget.gpu_hours)})"))
+        limits.append((left, "gpuHours"))
     return min(limits, default=None)
 
 
@@ -64,35 +64,28 @@ def steps_left(budget: Budget, spent: Spending) -> float | None:
     return max(min(limits), 0) if limits else None
 
 
-def spent_budget(budget: Budget, spent: Spending) -> Verdict | None:
+def spent_limit(budget: Budget, spent: Spending) -> str | None:
+    """The name of a limit that is spent."""
     if budget.steps is not None and spent.steps >= budget.steps:
-        return Verdict(ExperimentReason.BUDGET_SPENT, f"budget.steps ({budget.steps}) is spent")
-    if (left := time_left(budget, spent)) and left[0] <= STOPPING_SECONDS:
-        return Verdict(ExperimentReason.BUDGET_SPENT, f"{left[1]} is spent")
-    return None
+        return "steps"
+    left = time_left(budget, spent)
+    return left[1] if left and left[0] <= STOPPING_SECONDS else None
 
 
-def kept_for_confirmation(trials: Trials, spent: Spending) -> Verdict | None:
-    """Ends the search while the budget still covers `confirm`, at the leader's cost, but keeps at most half of it."""
-    spec, best = trials.spec, next(trials.leaders(), None)
-    if spec.confirm is None or best is None or best.status.phase is not TrialPhase.SUCCEEDED:
-        return None
-    reruns, usage = spec.confirm.top * spec.confirm.seeds, best.status.usage
-    runs = (attempt for attempt in best.status.attempts if attempt.reason not in NOT_ITS_FAULT)
-    run_seconds = sum((run.finished_at - run.created_at).total_seconds() for run in runs if run.finished_at)
-    rounds = math.ceil(reruns / spec.parallelism)
+def spent_budget(budget: Budget, spent: Spending) -> Verdict | None:
+    name = spent_limit(budget, spent)
+    return Verdict(ExperimentReason.BUDGET_SPENT, f"{budget.describe(name)} is spent") if name else None
 
-    def with_reserve(used: float, needed: float) -> float:
-        return used + min(used, RESERVE_MARGIN * needed)
 
-    foreseen = replace(
-        spent,
-        steps=with_reserve(spent.steps, reruns * (spec.scheduler.max_steps or best.status.step or 0)),
-        gpu_seconds=with_reserve(spent.gpu_seconds, reruns * (usage.gpu_seconds - usage.lost_gpu_seconds)),
-        seconds=with_reserve(spent.seconds, rounds * run_seconds),
-    )
-    verdict = spent_budget(spec.budget, foreseen)
-    return verdict and replace(verdict, message=f"{verdict.message}, but for what was kept for confirm")
+def restore_deleted_spending(trials: Trials, stored: ExperimentStatus, now: datetime) -> None:
+    """For Trials that were just loaded. Of those deleted while nothing watched, only the stored totals tell."""
+    gpu_seconds, steps = stored.deleted.gpu_hours * 3600, stored.deleted.steps
+    if stored.trials.total > len(trials.by_number):
+        present = spending(trials, stored.clock, now)
+        gpu_seconds = max(gpu_seconds, stored.gpu_hours * 3600 - present.gpu_seconds)
+        steps = max(steps, stored.steps - present.steps)
+    trials.add_deleted(gpu_seconds=gpu_seconds, steps=steps)
+    trials.reserve_numbers(max(stored.last_trial_number, stored.trials.total))
 
 
 def reached_target(trials: Trials) -> Verdict | None:

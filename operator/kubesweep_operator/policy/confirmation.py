@@ -6,45 +6,61 @@ from statistics import fmean
 
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.names import TrialPhase, trial_number
-from kubesweep_api.ranking import paired_reruns
+from kubesweep_api.ranking import LEADERS_NOTE, paired_reruns
 from kubesweep_api.reruns import confirmation
 from kubesweep_api.status import Best
 from kubesweep_api.suggestion import Start
 from kubesweep_api.trial import Trial
+from kubesweep_api.values import Parameters
 from kubesweep_operator.policy.transitions import derive_seed, new_trial
 from kubesweep_operator.state.trials import Trials
 
 
-def missing_reruns(experiment: Experiment, trials: Trials) -> Iterator[Trial]:
-    """Seed by seed, so that a budget which runs out midway still leaves pairs to compare."""
-    spec = experiment.spec
-    if spec.confirm is None:
-        return
-    fully_trained = takewhile(lambda trial: trial.status.phase is TrialPhase.SUCCEEDED, trials.leaders())
-    contenders = list(islice(fully_trained, spec.confirm.top))
+def missing_reruns(trials: Trials) -> Iterator[tuple[int, list[Trial]]]:
+    """Each seed with the leaders that have no rerun on it. Seed by seed, so that a short budget still leaves pairs."""
+    spec, leaders = trials.spec, _leaders(trials)
     made = {(trials.by_number[number].spec.confirms, trials.by_number[number].spec.seed) for number in trials.reruns}
-    for index in range(spec.confirm.seeds):
+    for index in range(spec.confirm.seeds if spec.confirm else 0):
         seed = derive_seed(spec.algorithm.seed, "confirm", index)
-        for leader in contenders:
-            if (leader.name, seed) not in made:
-                start = Start(parameters=leader.spec.parameters, steps=spec.scheduler.max_steps)
-                yield new_trial(experiment, trials.next_number, start, seed=seed, confirms=leader.name)
+        if missing := [leader for leader in leaders if (leader.name, seed) not in made]:
+            yield seed, missing
 
 
-def with_confirmation(findings: dict[str, str], experiment: Experiment, trials: Trials) -> dict[str, str]:
+def new_rerun(experiment: Experiment, trials: Trials, leader: Trial, seed: int) -> Trial:
+    notes: Parameters = {LEADERS_NOTE: len(_leaders(trials))}
+    start = Start(parameters=leader.spec.parameters, steps=experiment.spec.scheduler.max_steps, notes=notes)
+    return new_trial(experiment, trials.next_number, start, seed=seed, confirms=leader.name)
+
+
+def with_confirmation(findings: dict[str, str], trials: Trials) -> dict[str, str]:
     """The warnings of an ended sweep. Reruns measure the noise that the search's review can only estimate."""
-    findings = dict(findings)
-    if found := confirmation((trials.by_number[number] for number in trials.reruns), trials.spec.objective):
+    findings, confirm, reruns = dict(findings), trials.spec.confirm, _reruns(trials)
+    if found := confirmation(reruns, trials.spec.objective):
         findings.pop("WithinNoise", None)
         findings |= {"WithinNoise": found.warning} if found.warning else {}
-    if trials.stopped_by_sweep_end & trials.reruns or any(missing_reruns(experiment, trials)):
-        findings["Unconfirmed"] = "the sweep ended before confirm had run on all its seeds; raise the budget to finish"
+    seeds = min(map(len, paired_reruns(reruns).values()), default=0)
+    if confirm and seeds < confirm.seeds and any(trials.leaders()):
+        failed = any(run.status.phase is TrialPhase.FAILED for run in reruns)
+        remedy = "see why their reruns failed" if failed else "raise the budget to finish"
+        findings["Unconfirmed"] = (
+            f"the winner is unconfirmed: the sweep ended before confirm had run on all its seeds, with {seeds} of "
+            f"{confirm.seeds} finished by every leader; {remedy}"
+        )
     return findings
+
+
+def _leaders(trials: Trials) -> list[Trial]:
+    fully_trained = takewhile(lambda trial: trial.status.phase is TrialPhase.SUCCEEDED, trials.leaders())
+    return list(islice(fully_trained, trials.spec.confirm.top if trials.spec.confirm else 0))
+
+
+def _reruns(trials: Trials) -> list[Trial]:
+    return [trials.by_number[number] for number in sorted(trials.reruns)]
 
 
 def choose_best(trials: Trials, *, ended: bool) -> Best | None:
     objective = trials.spec.objective
-    reruns = paired_reruns(trials.by_number[number] for number in sorted(trials.reruns)) if ended else {}
+    reruns = paired_reruns(_reruns(trials)) if ended else {}
     means = {
         name: fmean(run.status.objective or 0 for run in runs)
         for name, runs in reruns.items()

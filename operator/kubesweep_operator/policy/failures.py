@@ -1,6 +1,6 @@
 """When failed trials end a sweep."""
 
-from kubesweep_api.names import ExperimentReason
+from kubesweep_api.names import ExperimentReason, TrialPhase
 from kubesweep_api.trial import Trial
 from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.state.trials import Trials
@@ -9,14 +9,21 @@ FAILURES_FROM_THE_START = 5
 FAILURES_IN_A_ROW = 20
 
 
-def too_many_failures(trials: Trials, revision: str) -> Verdict | None:
+def too_many_failures(trials: Trials) -> Verdict | None:
     tolerated = trials.spec.budget.failures
-    if tolerated is None:
-        summary = _find_failure_streak(trials, revision)
-    else:
-        exceeded = len(trials.failed) > tolerated
-        summary = f"{len(trials.failed)} failed, and budget.failures is {tolerated}" if exceeded else None
-    return Verdict(ExperimentReason.TOO_MANY_FAILURES, f"{summary}. {last_failure(trials)}") if summary else None
+    if tolerated is None or len(trials.failed) <= tolerated:
+        return None
+    return _verdict(f"{len(trials.failed)} failed, and budget.failures is {tolerated}", trials)
+
+
+def failure_streak(trials: Trials, revision: str) -> Verdict | None:
+    """Applies where budget.failures is unset. It is lifted if a trial that is still running gives a result."""
+    summary = _find_failure_streak(trials, revision) if trials.spec.budget.failures is None else None
+    return _verdict(summary, trials) if summary else None
+
+
+def _verdict(summary: str, trials: Trials) -> Verdict:
+    return Verdict(ExperimentReason.TOO_MANY_FAILURES, f"{summary}. {last_failure(trials)}")
 
 
 def last_failure(trials: Trials) -> str:
@@ -28,9 +35,9 @@ def failure_of(trial: Trial) -> str:
 
 
 def _find_failure_streak(trials: Trials, revision: str) -> str | None:
-    """Runs are counted in order of number, not of ending: crashes come back sooner than results do.
+    """Failures are counted in order of trial number, not of ending, because crashes end sooner than trainings do.
 
-    Failures with another template are forgiven, so that a sweep can be mended in place.
+    Failures with another template do not count, so that an edit can fix a sweep.
     """
 
     def is_current(number: int) -> bool:
@@ -39,13 +46,14 @@ def _find_failure_streak(trials: Trials, revision: str) -> str | None:
 
     if len(trials.failed) < FAILURES_FROM_THE_START:
         return None
-    no_results = next(trials.leaders(), None) is None
+    # A trial that crashed after a rung keeps its score, but shows nothing about whether the script can finish.
+    no_results = all(trial.status.phase is TrialPhase.FAILED for trial in trials.leaders())
     first = previous = -1
     for number in filter(is_current, trials.failed[-2 * FAILURES_IN_A_ROW :]):
         first, previous = (first if number == previous + 1 else number), number
         length = number - first + 1
         if length == FAILURES_FROM_THE_START and no_results and not is_current(first - 1):
             return f"the first {length} trials failed"
-        if length == FAILURES_IN_A_ROW:
+        if length == FAILURES_IN_A_ROW and trials.last_with_result <= number:
             return f"{length} trials in a row failed"
     return None

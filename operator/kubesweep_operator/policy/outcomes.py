@@ -7,9 +7,10 @@ from kubesweep_api.experiment import ExperimentSpec
 from kubesweep_api.names import TrialPhase, TrialReason
 from kubesweep_api.trial import Attempt, Trial
 from kubesweep_operator.interface import Ending
+from kubesweep_operator.policy.accounting import charge_attempt
 from kubesweep_operator.policy.endings import SIGKILL_EXIT
 from kubesweep_operator.policy.final_curve import follows_interruption, with_final_curve, with_unreported_rung
-from kubesweep_operator.policy.pauses import pause_or_requeue, repeated_steps, with_paused_checkpoint
+from kubesweep_operator.policy.pauses import pause_or_requeue, with_paused_checkpoint
 from kubesweep_operator.policy.progress import warn
 from kubesweep_operator.policy.sources import is_ambiguous
 from kubesweep_operator.policy.transitions import (
@@ -22,7 +23,7 @@ from kubesweep_operator.policy.transitions import (
 )
 from kubesweep_sidecar.protocol import Progress, Report, explain_no_objective
 
-# Runtimes do not always say OOMKilled, so a trainer that is killed again and again is not given the benefit of doubt.
+# Runtimes do not always say OOMKilled, so a trainer that is killed more often than this counts as crashed.
 MAX_UNEXPLAINED_KILLS = 3
 NOT_ITS_FAULT = (
     TrialReason.INTERRUPTED,
@@ -30,13 +31,28 @@ NOT_ITS_FAULT = (
     TrialReason.NOT_STARTED,
     TrialReason.WITHDRAWN,
     TrialReason.BAD_CHECKPOINT,
+    TrialReason.DISK_FULL,
 )
 _OUT_OF_MEMORY = re.compile(
     r"out of memory|OutOfMemory|MemoryError|RESOURCE_EXHAUSTED|ResourceExhausted|std::bad_alloc|_ALLOC_FAILED"
 )
 
+# PyTorch's own words for a failed write come first. A full /dev/shm is not meant: that depends on the configuration.
+_DISK_FULL = re.compile(
+    r"^(?!.*(?:/dev/shm|</torch_|shared memory)).*"
+    r"(?:PytorchStreamWriter failed writing|No space left on device|Disk quota exceeded|disk is full).*",
+    re.MULTILINE,
+)
 
-def close_attempt(trial: Trial, ending: Ending, report: Report, spec: ExperimentSpec, now: datetime) -> Trial:
+
+def close_attempt(
+    trial: Trial,
+    ending: Ending,
+    report: Report,
+    spec: ExperimentSpec,
+    now: datetime,
+    usual_step_seconds: float | None = None,
+) -> Trial:
     """`report` is the attempt's last, already absorbed."""
     attempt = trial.status.attempts[-1]
     finished_at = max(min(ending.at, now), attempt.started_at or attempt.created_at)
@@ -54,19 +70,11 @@ def close_attempt(trial: Trial, ending: Ending, report: Report, spec: Experiment
         trial = _judge(trial, attempt, ending, report, spec)
     if trial.status.phase.ended and trial.status.completion_time is None:
         trial = with_status(trial, completion_time=finished_at)
-    return _account(trial, spec)
-
-
-def gpu_seconds(attempt: Attempt, until: datetime) -> float:
-    return attempt.gpus * max((until - attempt.started_at).total_seconds(), 0) if attempt.started_at else 0
-
-
-def steps_trained(attempt: Attempt) -> float:
-    return max((attempt.to_step or 0) - attempt.from_step, 0)
+    return charge_attempt(trial, spec, usual_step_seconds)
 
 
 def _judge(trial: Trial, attempt: Attempt, ending: Ending, report: Report, spec: ExperimentSpec) -> Trial:
-    # Disruption outranks the exit code: a preempted script may exit 0 half-trained. So does our own order to stop,
+    # A disruption overrides the exit code, as a preempted script may exit 0 half-trained. So does an order to stop,
     # unless the launcher says that the trainer had ended before the order came.
     if ending.reason is None and (attempt.reason is None or report.exit is not None):
         succeeded = ending.exit_code == 0
@@ -100,6 +108,9 @@ def _judge_crash(trial: Trial, ending: Ending, report: Report, spec: ExperimentS
     # The same configuration would run out of memory again, so this is never retried.
     if ending.reason is TrialReason.OUT_OF_MEMORY or _OUT_OF_MEMORY.search(report.progress.tail):
         return _fail(trial, TrialReason.OUT_OF_MEMORY, message, report)
+    if full := _DISK_FULL.search(report.progress.tail):
+        trial = with_status(trial, log_tail=report.progress.tail)
+        return _again(trial, TrialReason.DISK_FULL, f"the disk is full ({full[0].strip()[:200]}); free some space")
     if _crashed_on_checkpoint(trial, report):
         warning = f"it crashed when it was resumed, and was trained again from the start: {message}"
         trial = with_status(warn(trial, "BadCheckpoint", warning), checkpoint=None, log_tail=report.progress.tail)
@@ -166,24 +177,10 @@ def _again(trial: Trial, reason: TrialReason, message: str) -> Trial:
 
 
 def _fail(trial: Trial, reason: TrialReason, message: str, report: Report) -> Trial:
-    trial = with_status(trial, objective=None, log_tail=report.progress.tail or None)
-    return end_attempt_as(trial, TrialPhase.FAILED, reason, message)
-
-
-def _account(trial: Trial, spec: ExperimentSpec) -> Trial:
-    attempt, usage = trial.status.attempts[-1], trial.status.usage
-    spent = gpu_seconds(attempt, attempt.finished_at or attempt.created_at)
-    # A checkpoint saves what was trained; how much of the last step it missed is not known.
-    salvaged = spec.checkpoints is not None and steps_trained(attempt) > 0
-    lost = spent if attempt.reason in NOT_ITS_FAULT else 0
-    if salvaged:
-        lost /= steps_trained(attempt) + 1
-    return with_status(
-        trial,
-        usage=usage.replace(
-            gpu_seconds=round(usage.gpu_seconds + spent, 3),
-            lost_gpu_seconds=round(usage.lost_gpu_seconds + lost, 3),
-            steps=usage.steps + steps_trained(attempt),
-            repeated_steps=usage.repeated_steps + (repeated_steps(trial) if spec.checkpoints else 0),
-        ),
+    """A score at a rung was measured by a healthy training, and stays. It never beats a fully trained trial."""
+    status = trial.status
+    reached_rung = bool(trial.spec.rungs) and (status.step or 0) >= min(trial.spec.rungs)
+    trial = with_status(
+        trial, objective=status.objective if reached_rung else None, log_tail=report.progress.tail or None
     )
+    return end_attempt_as(trial, TrialPhase.FAILED, reason, message)

@@ -7,7 +7,6 @@ from kubesweep_operator.policy.progress import warn
 from kubesweep_operator.policy.transitions import revive, with_attempt, with_status
 from kubesweep_sidecar.protocol import Exit
 
-_NOTABLE_SHARE = 0.05
 USE_PAUSE_AT = "pass it ${trial.pauseAt} and have it save and exit at that step"
 NO_CHECKPOINT = (
     "the script had saved no checkpoint when it was paused, so it trains from the start when it is resumed; "
@@ -41,13 +40,3 @@ def repeated_steps(trial: Trial) -> float:
         return 0
     furthest = max(before.to_step or 0 for before in earlier)
     return max(min(attempt.to_step or 0, furthest) - attempt.from_step, 0)
-
-
-def repeated_steps_warning(repeated: float, steps: float, gpu_seconds: float) -> str | None:
-    if not steps or repeated < _NOTABLE_SHARE * steps:
-        return None
-    cost = f", about {gpu_seconds * repeated / steps / 3600:.2g} GPU-hours" if gpu_seconds else ""
-    return (
-        f"{repeated:g} of {steps:g} steps ({repeated / steps:.0%}{cost}) were trained twice, because paused trials "
-        f"had no checkpoint of their last step; have the script save after each step, or {USE_PAUSE_AT}"
-    )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 
 from kubesweep_api.experiment import ExperimentSpec
 from kubesweep_api.names import TrialPhase, TrialReason
@@ -40,10 +40,11 @@ def absorb(trial: Trial, attempt: Attempt, report: Report, spec: ExperimentSpec,
         from_step = _true_start(trial, attempt, report) if attempt.to_step is None else attempt.from_step
         if attempt.to_step is None and (problem := _resume_problem(trial, attempt, report)):
             trial = warn(trial, *problem)
-        trial = with_attempt(trial, heard_at=now, from_step=from_step, to_step=progress.curve[-1][0])
-    # A worker that follows an order to stop reports what was printed until then. Other late news may be a dying word.
-    has_last_word = report.exit is not None and report.exit.cause != "signal"
-    if trial.status.phase is TrialPhase.FAILED or (trial.status.phase.ended and not has_last_word):
+        trial = with_attempt(trial, heard_at=now, from_step=from_step, to_step=progress.curve[-1][0], **_times(report))
+    # After an order to stop, the last report has what was printed before the order. Ignore other late reports:
+    # they may be printed during shutdown.
+    is_final = report.exit is not None and report.exit.cause != "signal"
+    if trial.status.phase is TrialPhase.FAILED or (trial.status.phase.ended and not is_final):
         return trial
     trial = with_source(with_label(trial, progress), progress, spec.objective)
     trial = with_status(
@@ -59,6 +60,16 @@ def absorb(trial: Trial, attempt: Attempt, report: Report, spec: ExperimentSpec,
     ):
         return trial
     return with_curve(trial, splice(trial.status.curve, progress.curve), spec)
+
+
+def _times(report: Report) -> dict[str, object]:
+    if report.first_report_at is None or report.last_report_at is None:
+        return {}
+    return {
+        "first_step": report.first_step,
+        "first_report_at": datetime.fromtimestamp(report.first_report_at, UTC),
+        "last_report_at": datetime.fromtimestamp(report.last_report_at, UTC),
+    }
 
 
 def reported_once(report: Report, spec: ExperimentSpec) -> bool:

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from kubesweep_api.names import ExperimentPhase, ExperimentReason, TrialPhase
-from kubesweep_api.status import Clock, ExperimentStatus, StatusCondition, TrialCounts
+from kubesweep_api.status import Clock, Deleted, ExperimentStatus, StatusCondition, TrialCounts
+from kubesweep_operator.policy.accounting import split_time
 from kubesweep_operator.policy.budgets import elapsed, spending
 from kubesweep_operator.policy.confirmation import choose_best
 from kubesweep_operator.policy.failures import last_failure
-from kubesweep_operator.policy.pauses import repeated_steps_warning
+from kubesweep_operator.policy.result_warnings import winner_warnings
 from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.state.trials import Trials
 
@@ -29,18 +30,29 @@ def tick(status: ExperimentStatus, first_start: datetime | None, *, running: boo
 def with_totals(
     status: ExperimentStatus, trials: Trials, warnings: Sequence[str], *, ended: bool, now: datetime
 ) -> ExperimentStatus:
-    spent = spending(trials, status.clock, now)
-    counts = {phase.lower(): trials.totals.phases[phase] for phase in TrialPhase}
-    repeats = repeated_steps_warning(trials.totals.repeated_steps, trials.totals.steps, trials.totals.gpu_seconds)
-    warnings = [*filter(None, [repeats]), *warnings]
+    spent, totals, best = spending(trials, status.clock, now), trials.totals, choose_best(trials, ended=ended)
+    counts = {phase.lower(): totals.phases[phase] for phase in TrialPhase}
+    time, starting, idle = totals.seconds, totals.starting_gpu_seconds, totals.idle_gpu_seconds
+    for attempt in trials.open.values():
+        so_far = split_time(attempt, now, totals.step_seconds)
+        time = time.plus(so_far)
+        starting, idle = starting + attempt.gpus * so_far.starting, idle + attempt.gpus * so_far.idle
+    lost = totals.lost_gpu_seconds + totals.deleted_gpu_seconds
     return status.replace(
-        best=choose_best(trials, ended=ended),
+        best=best,
         trials=TrialCounts(total=len(trials.by_number), **counts),
         steps=round(spent.steps, 6),
         gpu_hours=_hours(spent.gpu_seconds),
-        gpu_hours_lost=_hours(trials.totals.lost_gpu_seconds),
-        gpu_hours_saved=_hours(trials.totals.saved_gpu_seconds),
+        gpu_hours_starting=_hours(starting),
+        gpu_hours_training=_hours(spent.gpu_seconds - starting - idle - lost),
+        gpu_hours_idle=_hours(idle),
+        gpu_hours_lost=_hours(lost),
+        gpu_hours_saved=_hours(totals.saved_gpu_seconds),
+        trial_seconds=time,
+        deleted=Deleted(gpu_hours=_hours(totals.deleted_gpu_seconds), steps=round(totals.deleted_steps, 6)),
+        last_trial_number=trials.next_number - 1,
         warnings=(
+            *(winner_warnings(best, trials) if best and ended else ()),
             *(f"{trial}: {message}" for trial, message in list(trials.warnings.values())[:20]),
             *(_one_line(warning) for warning in warnings[:20]),
         ),
@@ -57,11 +69,12 @@ def in_progress(status: ExperimentStatus, *, suspended: bool, message: str) -> E
 
 
 def judge_result(verdict: Verdict, trials: Trials) -> Verdict:
-    """A sweep that ends with no usable result has failed, whatever ended it."""
-    if verdict.reason in _FAILURES or next(trials.leaders(), None) is not None:
+    """A sweep has failed, whatever ended it, unless a trial that did not fail has a result."""
+    if verdict.reason in _FAILURES or any(trial.status.phase is not TrialPhase.FAILED for trial in trials.leaders()):
         return verdict
     cause = f". {last_failure(trials)}" if trials.failed else ""
-    return Verdict(ExperimentReason.NO_RESULT, f"{verdict.message}, but no trial has a result{cause}")
+    outcome = "every trial with a score failed later" if any(trials.leaders()) else "no trial has a result"
+    return Verdict(ExperimentReason.NO_RESULT, f"{verdict.message}, but {outcome}{cause}")
 
 
 def concluded(status: ExperimentStatus, verdict: Verdict, now: datetime) -> ExperimentStatus:

@@ -49,6 +49,10 @@ class Trials:
 
         self.totals = Totals()
         self.first_start: datetime | None = None
+        # The highest number of a trial that has a result and has not failed.
+        self.last_with_result = 0
+        # The longest that a trainer has usually taken for one report.
+        self.report_seconds = 0.0
         self.save_patterns: dict[str, None] = {}
         # By kind: the first trial that had the warning, and its text.
         self.warnings: dict[str, tuple[str, str]] = {}
@@ -121,6 +125,10 @@ class Trials:
             self._changed = None
             self.search_version += 1
 
+    def add_deleted(self, *, gpu_seconds: float, steps: float) -> None:
+        self.totals.deleted_gpu_seconds += gpu_seconds
+        self.totals.deleted_steps += steps
+
     def take_changes(self) -> set[int] | None:
         """The search's trials that have changed since the last call, or None if one was deleted."""
         changed, self._changed = self._changed, set()
@@ -163,11 +171,24 @@ class Trials:
         if (place := rank(trial, self.spec.objective)) is not None:
             self._rank_of[number] = place
             self._ranks.add(place)
+            if status.phase is not TrialPhase.FAILED:
+                self.last_with_result = max(self.last_with_result, number)
+        self.report_seconds = max(self.report_seconds, _report_seconds(trial))
         if status.start_time and (self.first_start is None or status.start_time < self.first_start):
             self.first_start = status.start_time
         self.save_patterns |= dict.fromkeys(status.save_patterns)
         for kind, message in status.warnings.items():
             self.warnings.setdefault(kind, (trial.name, message))
+
+
+def _report_seconds(trial: Trial) -> float:
+    """The time to the latest attempt's first report, or the mean time between its reports if that is longer."""
+    attempt = trial.status.attempts[-1] if trial.status.attempts else None
+    if not (attempt and attempt.trainer_started_at and attempt.first_report_at):
+        return 0
+    later_reports = sum(step > (attempt.first_step or 0) for step, _ in trial.status.curve)
+    first = (attempt.first_report_at - attempt.trainer_started_at).total_seconds()
+    return max(first, attempt.timed_stretch[0] / max(later_reports, 1))
 
 
 def _milestone(trial: Trial) -> tuple[object, int | None, int]:

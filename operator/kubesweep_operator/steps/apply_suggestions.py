@@ -30,7 +30,7 @@ async def apply_suggestions(
     # A trial that has appeared since the question was asked may be one of these configurations.
     if question.next_number == trials.next_number:
         numbered = enumerate(starts[: min(question.slots, question.new_trials)], question.next_number)
-        await together(map(create, filter(None, (_trial_for(experiment, trials, *pair) for pair in numbered))))
+        await together(map(create, (_trial_for(experiment, trials, *pair) for pair in numbered)))
     return before != (trials.search_version, trials.next_number)
 
 
@@ -53,9 +53,8 @@ def _can_resume(trial: Trial) -> bool:
     return status.phase is TrialPhase.PAUSED or trial.is_running_past_rung or status.reason is TrialReason.OUTPERFORMED
 
 
-def _trial_for(experiment: Experiment, trials: Trials, number: int, start: Start) -> Trial | None:
-    if start.parent is None:
-        return transitions.new_trial(experiment, number, start)
-    parent = trials.by_number.get(start.parent)
-    pause = transitions.fork_point(parent, start.parent_step) if parent else None
-    return transitions.new_trial(experiment, number, start, parent=pause) if pause else None
+def _trial_for(experiment: Experiment, trials: Trials, number: int, start: Start) -> Trial:
+    """A fork whose parent has no such pause starts from the latest one, or from nothing, so that the sweep goes on."""
+    parent = trials.by_number.get(start.parent or 0)
+    pause = parent and (transitions.fork_point(parent, start.parent_step) or transitions.fork_point(parent, None))
+    return transitions.new_trial(experiment, number, start, parent=pause)

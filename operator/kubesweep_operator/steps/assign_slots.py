@@ -10,7 +10,9 @@ from kubesweep_operator.state.timers import Timers
 from kubesweep_operator.state.trials import Save, Trials
 from kubesweep_operator.state.workers import Workers
 
-LONGEST_RESTART_DELAY_SECONDS = 60
+# After attempts in a row that ended for one of these reasons, the next waits twice as long each time, up to this.
+# A node that refuses pods would otherwise be sent new ones as fast as it refuses them, and each try costs GPU time.
+LONGEST_DELAY_SECONDS = {TrialReason.NOT_STARTED: 60, TrialReason.DISK_FULL: 600}
 
 
 def assign_slots(sweep: Sweep, trials: Trials, workers: Workers, timers: Timers) -> None:
@@ -44,13 +46,8 @@ def _is_placing_nodes(trials: Trials, workers: Workers) -> bool:
 
 
 def _is_past_backoff(trial: Trial, timers: Timers) -> bool:
-    """A node that refuses pods would otherwise be sent new ones as fast as it can refuse them."""
-    refusals = 0
-    for attempt in reversed(trial.status.attempts):
-        if attempt.reason is not TrialReason.NOT_STARTED:
-            break
-        refusals += 1
-    if refusals < 2:
+    reason, count = trial.repeated_ending
+    if reason not in LONGEST_DELAY_SECONDS or count < 2:
         return True
-    delay = min(2 ** (refusals - 2), LONGEST_RESTART_DELAY_SECONDS)
+    delay = min(2 ** (count - 2), LONGEST_DELAY_SECONDS[reason])
     return timers.is_due_or_wake(trial.status.attempts[-1].finished_at or timers.now, delay)

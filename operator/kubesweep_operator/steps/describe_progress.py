@@ -11,6 +11,8 @@ from kubesweep_operator.state.workers import Workers
 
 # Every pod waits a moment for its volumes and for its sidecar's first report. Only a longer wait is shown.
 LONG_WAIT_SECONDS = 10
+# A trial is named when it has been silent for this many times the usual wait for a report.
+SILENT_REPORTS = 10
 
 
 def describe_progress(trials: Trials, workers: Workers, timers: Timers, obstacles: Iterable[str | None]) -> str:
@@ -35,10 +37,24 @@ def _trial_obstacle(trials: Trials, workers: Workers, timers: Timers) -> str | N
         worker = workers.get(attempt.worker)
         if worker and (wait := worker.waiting_for or _long_wait(worker, number, attempt, workers, timers)):
             return f"{trials.by_number[number].name} is {wait}"
-    for number in trials.queued[:1]:
-        if (trial := trials.by_number[number]).status.reason is TrialReason.NOT_STARTED:
-            return f"{trial.name} could not start: {trial.status.message}"
+        if silence := _silence(attempt, trials.report_seconds, timers):
+            return f"{trials.by_number[number].name} {silence}"
+    for trial in (trials.by_number[number] for number in trials.queued[:1]):
+        if trial.status.reason in (TrialReason.NOT_STARTED, TrialReason.DISK_FULL):
+            verb = "start" if trial.status.reason is TrialReason.NOT_STARTED else "go on"
+            return f"{trial.name} could not {verb}: {trial.status.message}"
     return None
+
+
+def _silence(attempt: Attempt, usual_seconds: float, timers: Timers) -> str | None:
+    since = attempt.last_report_at or attempt.trainer_started_at
+    limit = max(SILENT_REPORTS * usual_seconds, LONG_WAIT_SECONDS)
+    if not (since and usual_seconds and timers.is_due_or_wake(since, limit)):
+        return None
+    return (
+        f"has been silent since {since:%H:%M:%S} UTC and may hang, as a report usually takes at most "
+        f"{usual_seconds:.3g} s; end it with `kubesweep stop`, or set trial.timeout"
+    )
 
 
 def _long_wait(worker: Worker, number: int, attempt: Attempt, workers: Workers, timers: Timers) -> str | None:
@@ -47,5 +63,5 @@ def _long_wait(worker: Worker, number: int, attempt: Attempt, workers: Workers, 
     should_report = worker.trainer_started_at and worker.takes_orders and not worker.ending
     has_no_report = should_report and workers.report_on(worker.name, number, attempt.number) is None
     if has_no_report and timers.has_lasted_or_wake(("no report", worker.name, number), LONG_WAIT_SECONDS):
-        return "out of touch, so it can be neither stopped early nor given work; let trial pods reach the operator"
+        return "not reporting, so it cannot be stopped early or given work; let trial pods reach the operator"
     return None

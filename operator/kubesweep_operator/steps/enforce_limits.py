@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 from kubesweep_api.base import Mistake
 from kubesweep_api.names import ExperimentReason, TrialReason
+from kubesweep_api.trial import Trial
 from kubesweep_operator.policy import budgets, failures, labels, transitions
 from kubesweep_operator.policy.budgets import Spending
+from kubesweep_operator.policy.confirm_budget import reserved_for_confirm, search_budget
+from kubesweep_operator.policy.progress import warn
 from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.state.sweep import Sweep
 from kubesweep_operator.state.timers import Timers
@@ -15,6 +18,10 @@ from kubesweep_operator.state.workers import Workers
 
 # Spending grows with no event to start a pass, so one runs at least this often.
 SPENDING_CHECK_SECONDS = 15
+_CHECKPOINT_DELETED = (
+    "checkpoints.keep deleted its checkpoint when the sweep ended, so it is trained again from step 0; "
+    "use keep: all for a sweep whose budget you may raise"
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,7 +39,9 @@ class LimitEnforcer:
 
     def __init__(self, sweep: Sweep, trials: Trials, workers: Workers, timers: Timers) -> None:
         self._sweep, self._trials, self._workers, self._timers = sweep, trials, workers, timers
+        # Each stays set. The time left grows when trials stop, which would otherwise start them again.
         self._stop_now: Verdict | None = None
+        self._search_share_spent: Verdict | None = None
         self._invalid_spec: Verdict | None = None
 
     def reject_spec(self, why: Verdict | Mistake) -> None:
@@ -58,22 +67,35 @@ class LimitEnforcer:
         return Allowed(verdict=self._stop_now or self._invalid_spec)
 
     def _reached_limit(self, spent: Spending) -> Verdict | None:
-        budget = self._sweep.spec.budget
+        trials, budget = self._trials, self._sweep.spec.budget
         self._timers.wake_in(SPENDING_CHECK_SECONDS)
-        if (left := budgets.time_left(budget, spent)) and spent.is_growing:
-            self._timers.wake_in(max(left[0] - budgets.STOPPING_SECONDS, 0) + 0.01)
-        return failures.too_many_failures(self._trials, self._sweep.revision) or budgets.spent_budget(budget, spent)
+        for limits in (budget, search_budget(trials, spent)):
+            if (left := budgets.time_left(limits, spent)) and spent.is_growing and left[0] > budgets.STOPPING_SECONDS:
+                self._timers.wake_in(left[0] - budgets.STOPPING_SECONDS + 0.01)
+        is_idle = not (trials.open or trials.queued)
+        streak = failures.failure_streak(trials, self._sweep.revision) if is_idle else None
+        return failures.too_many_failures(trials) or streak or budgets.spent_budget(budget, spent)
 
     def _continue(self, spent: Spending) -> Allowed:
         """No limit stops the whole sweep, so trials that one stopped before the spec was edited go on."""
         trials = self._trials
-        verdict = budgets.reached_target(trials) or budgets.kept_for_confirmation(trials, spent)
+        if failures.failure_streak(trials, self._sweep.revision):
+            # The trials that exist may finish. If one gives a result, the search goes on.
+            return Allowed(starts=True)
+        self._search_share_spent = self._search_share_spent or reserved_for_confirm(trials, spent)
+        verdict = budgets.reached_target(trials) or self._search_share_spent
         stopped = trials.stopped_by_sweep_end & trials.reruns if verdict else trials.stopped_by_sweep_end
         for number in stopped - trials.open.keys():
-            trials.put(transitions.revive(trials.by_number[number], self._sweep.spec), Save.NOW)
+            trials.put(self._revive(trials.by_number[number]), Save.NOW)
         if verdict:
             self._stop(trials.unfinished - trials.reruns, TrialReason.SWEEP_ENDED, verdict.message)
         return Allowed(starts=True, search=verdict is None, verdict=verdict)
+
+    def _revive(self, trial: Trial) -> Trial:
+        spec = self._sweep.spec
+        if spec.checkpoints and spec.checkpoints.keep != "all" and trial.status.step and not trial.status.checkpoint:
+            trial = warn(trial, "CheckpointDeleted", _CHECKPOINT_DELETED)
+        return transitions.revive(trial, spec)
 
     def _stop(self, numbers: Iterable[int], reason: TrialReason, message: str) -> None:
         for number in list(numbers):

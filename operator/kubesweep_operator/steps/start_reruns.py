@@ -1,18 +1,23 @@
 """Creates the reruns for `confirm`, once the search is over."""
 
 from collections.abc import Awaitable, Callable
-from itertools import islice
 
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.trial import Trial
-from kubesweep_operator.policy.confirmation import missing_reruns
+from kubesweep_operator.policy.budgets import Spending
+from kubesweep_operator.policy.confirm_budget import can_finish_reruns
+from kubesweep_operator.policy.confirmation import missing_reruns, new_rerun
 from kubesweep_operator.state.trials import Trials
 
 
-async def start_reruns(experiment: Experiment, trials: Trials, create: Callable[[Trial], Awaitable[bool]]) -> bool:
-    """Returns whether any rerun was still to be created."""
-    rerun = None
-    for rerun in islice(missing_reruns(experiment, trials), trials.free_slots + 1):
-        if not (trials.free_slots and await create(rerun)):
+async def start_reruns(
+    experiment: Experiment, trials: Trials, spent: Spending, create: Callable[[Trial], Awaitable[bool]]
+) -> bool:
+    """Returns whether a rerun is still to be created. A seed is begun only if every leader can finish it."""
+    for seed, leaders in missing_reruns(trials):
+        if not can_finish_reruns(trials, spent, len(leaders)):
             break
-    return rerun is not None
+        for leader in leaders:
+            if not (trials.free_slots and await create(new_rerun(experiment, trials, leader, seed))):
+                return True
+    return False

@@ -4,6 +4,7 @@ from kubesweep_api.names import TrialPhase, trial_name
 from kubesweep_api.trial import Trial
 from kubesweep_operator.concurrency import together
 from kubesweep_operator.interface import Backend, Blocked, Conflict
+from kubesweep_operator.policy.accounting import gpu_seconds, steps_trained
 from kubesweep_operator.policy.failures import failure_of
 from kubesweep_operator.state.timers import Backoff, Timers
 from kubesweep_operator.state.trials import Save, Trials
@@ -66,11 +67,21 @@ class TrialStore:
         if trial.status.phase is TrialPhase.FAILED and len(self._trials.failed) <= FAILURES_WITH_EVENTS:
             self._backend.announce("TrialFailed", failure_of(trial), warning=True)
 
+    def _forget(self, number: int) -> None:
+        """What a deleted trial has spent still counts against the budget."""
+        if trial := self._trials.by_number.get(number):
+            usage, attempt = trial.status.usage, trial.open_attempt
+            self._trials.add_deleted(
+                gpu_seconds=usage.gpu_seconds + (gpu_seconds(attempt, self._timers.now) if attempt else 0),
+                steps=usage.steps + (steps_trained(attempt) if attempt else 0),
+            )
+            self._trials.remove(number)
+
     async def _reread(self, number: int) -> None:
         """The stored trial replaces ours. Unsaved changes are derived again from the workers."""
         stored = await self._backend.fetch_trial(trial_name(self._experiment, number))
         if stored is None:
-            self._trials.remove(number)
+            self._forget(number)
         else:
             self._trials.put_reread(stored)
         self._to_reread.discard(number)

@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 
 from kubesweep_api.base import Mistake
 from kubesweep_api.names import TrialPhase, TrialReason
-from kubesweep_api.trial import Attempt, Trial
+from kubesweep_api.trial import Attempt, TimeAccount, Trial
 from kubesweep_operator.concurrency import together
 from kubesweep_operator.interface import Backend, Blocked, Crowded, Worker
 from kubesweep_operator.policy import transitions
+from kubesweep_operator.policy.accounting import charge
 from kubesweep_operator.specs.assignments import assignment_for, grace_of
 from kubesweep_operator.state.sweep import Sweep
 from kubesweep_operator.state.timers import Backoff, Timers
@@ -152,9 +153,8 @@ class WorkerSync:
     def _charge_idle_time(self, worker: Worker) -> None:
         number, since = self._workers.idle_since(worker.name) or (0, self._timers.now)
         trial = self._trials.by_number.get(number)
-        if trial and (idle := (self._timers.now - since).total_seconds() * trial.status.attempts[-1].gpus) > 0:
-            usage = trial.status.usage.replace(gpu_seconds=round(trial.status.usage.gpu_seconds + idle, 3))
-            self._trials.put(transitions.with_status(trial, usage=usage), Save.NOW)
+        if trial and (idle := (self._timers.now - since).total_seconds()) > 0:
+            self._trials.put(charge(trial, TimeAccount(idle=idle)), Save.NOW)
 
     def _last_trial(self, worker: Worker) -> int | None:
         return worker.trial or (self._workers.idle_since(worker.name) or (None,))[0]

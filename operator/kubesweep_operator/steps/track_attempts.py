@@ -73,7 +73,14 @@ class _Tracker:
         self.workers.forget(attempt.worker)
         at = attempt.heard_at or attempt.created_at
         ending = Ending(at=at, reason=TrialReason.INTERRUPTED, message="its worker vanished")
-        closed = close_attempt(trial, ending, _empty_report(trial, attempt), self.sweep.spec, self.timers.now)
+        closed = close_attempt(
+            trial,
+            ending,
+            _empty_report(trial, attempt),
+            self.sweep.spec,
+            self.timers.now,
+            self.trials.totals.step_seconds,
+        )
         self.trials.put(closed, Save.NOW)
 
     def _give_up_if_stuck(self, worker: Worker) -> Worker:
@@ -98,6 +105,8 @@ class _Tracker:
             started_at = min(max(held_since, idle_since), now)
             trial = transitions.with_attempt(trial, started_at=started_at)
             trial = transitions.with_status(trial, start_time=trial.status.start_time or started_at)
+        if trainer_start and trainer_start != attempt.trainer_started_at:
+            trial = transitions.with_attempt(trial, trainer_started_at=trainer_start)
         save = Save.WITH_THE_NEXT
         if trial.status.phase is TrialPhase.PENDING and attempt.reason is None:
             if trainer_start and not worker.half_placed:
@@ -134,11 +143,14 @@ class _Tracker:
             if not worker.gone and _trainer_start(worker, report):
                 from_log = await self.backend.salvage(worker, assignment_for(spec, trial, attempt, self.sweep.layout))
             if from_log:
-                report = from_log
+                # The times of a log that is read afterwards are those of the reading.
+                report = replace(from_log, first_report_at=None)
                 trial = absorb(trial, attempt, report, spec, now)
             elif ending.reason is None and ending.exit_code == 0:
                 ending = replace(ending, reason=TrialReason.KILLED, message="its last report was lost with its log")
-        trial = close_attempt(trial, ending, report or _empty_report(trial, attempt), spec, now)
+        trial = close_attempt(
+            trial, ending, report or _empty_report(trial, attempt), spec, now, self.trials.totals.step_seconds
+        )
         self.trials.put(trial, Save.NOW)
         if worker.trial is None:
             self.workers.set_idle_since(worker.name, (trial.spec.number, trial.status.attempts[-1].finished_at or now))

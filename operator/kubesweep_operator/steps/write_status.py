@@ -10,6 +10,8 @@ from kubesweep_operator.state.timers import Timers
 CHANGE_SECONDS = 3
 # For a status in which only the spending has changed.
 SPENDING_SECONDS = 15
+_SPENDING = ("steps", "trial_seconds", "gpu_hours", "gpu_hours_starting", "gpu_hours_training", "gpu_hours_idle")
+_WRITTEN_AT_ONCE = ("phase", "observed_generation", "deleted")
 
 
 class StatusWriter:
@@ -22,9 +24,9 @@ class StatusWriter:
         before = self.stored
         if status == before:
             return
-        milestone = (status.phase, status.observed_generation) != (before.phase, before.observed_generation)
+        milestone = any(getattr(status, name) != getattr(before, name) for name in _WRITTEN_AT_ONCE)
         if not (milestone or status.phase.ended or self._written_at is None):
-            only_spending = status.replace(gpu_hours=before.gpu_hours, steps=before.steps) == before
+            only_spending = status.replace(**{name: getattr(before, name) for name in _SPENDING}) == before
             if not timers.is_due_or_wake(self._written_at, SPENDING_SECONDS if only_spending else CHANGE_SECONDS):
                 return
         await self._backend.save_status(status)

@@ -3,7 +3,7 @@ import pytest
 from kubesweep_api.search import Budget
 from kubesweep_operator.policy import transitions
 from kubesweep_operator.policy.budgets import Spending, steps_left
-from kubesweep_operator.policy.failures import too_many_failures
+from kubesweep_operator.policy.failures import failure_streak, too_many_failures
 from kubesweep_operator.specs.manifest_warnings import manifest_warnings
 from kubesweep_operator.specs.render import revision_of
 from kubesweep_operator.state.trials import Save, Trials
@@ -11,7 +11,7 @@ from tests.manifests import experiment
 from tests.operator.builders import NOW, begun, finished, pending
 
 
-def ledger_of(history, spec):
+def trials_of(history, spec):
     """A letter for each trial: Failed, Succeeded or Running."""
     trials = Trials(spec)
     for number, letter in enumerate(history, 1):
@@ -28,6 +28,7 @@ HISTORIES = {
     "quick crashes while the first trial trains": ("RFFFFFFFF", None, False),
     "a result after the first five": ("FFFFFS", None, False),
     "a long run of failures": ("S" + "F" * 20, None, True),
+    "a result after a long run of failures": ("S" + "F" * 20 + "S", None, False),
     "many failures among results": ("SFFF" * 30, None, False),
     "as many as tolerated": ("F" * 8, 8, False),
     "one more": ("SF", 0, True),
@@ -38,11 +39,13 @@ HISTORIES = {
 def test_failures_that_end_a_sweep(history, tolerated, ends):
     spec = experiment(budget={"failures": tolerated}).spec
 
-    assert (too_many_failures(ledger_of(history, spec), revision_of(spec)) is not None) is ends
+    trials = trials_of(history, spec)
+
+    assert bool(too_many_failures(trials) or failure_streak(trials, revision_of(spec))) is ends
 
 
 def test_failures_are_forgiven_once_the_template_is_mended():
-    assert too_many_failures(ledger_of("FFFFF", experiment().spec), revision_of(experiment("true").spec)) is None
+    assert failure_streak(trials_of("FFFFF", experiment().spec), revision_of(experiment("true").spec)) is None
 
 
 @pytest.mark.parametrize(("metric", "warns"), [("test_loss", True), ("Test/Acc", True), ("latest_loss", False)])

@@ -14,7 +14,7 @@ from kubesweep.results.plots.catalogue import PLOTS
 from kubesweep.results.plots.style import NothingToPlot
 from kubesweep.results.winner import ancestry
 from kubesweep.sweep import Sweep, failures_of
-from kubesweep.terminal.overview import spending, trial_counts
+from kubesweep.terminal.overview import spending, time_shares, trial_counts
 from kubesweep.terminal.text import assignments, number
 from kubesweep_api.base import Json
 from kubesweep_api.ranking import record_of
@@ -31,7 +31,7 @@ TEMPLATES = Environment(
     loader=PackageLoader(__package__, "templates"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
 TEMPLATES.filters |= {"number": number, "as_text": as_text, "assignments": assignments}
-TEMPLATES.globals |= {"trial_counts": trial_counts, "spending": spending}
+TEMPLATES.globals |= {"trial_counts": trial_counts, "spending": spending, "time_shares": time_shares}
 TEMPLATES.globals["stylesheet"] = (ASSETS / "page.css").read_text(encoding="utf-8")
 
 

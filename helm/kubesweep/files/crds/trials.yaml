@@ -149,6 +149,7 @@ spec:
                 - NotStarted
                 - Withdrawn
                 - BadCheckpoint
+                - DiskFull
                 type: string
                 description: Why it is in this phase.
               message:
@@ -156,7 +157,8 @@ spec:
                 description: The reason in words, with its remedy.
               objective:
                 type: number
-                description: The trial's score so far. A Failed trial has none.
+                description: The trial's score so far. A Failed trial has one only if it had reached a rung with a finite
+                  score.
               step:
                 type: number
                 description: The furthest step reached.
@@ -267,6 +269,21 @@ spec:
                       format: date-time
                       type: string
                       description: When the worker began to hold resources for it.
+                    trainerStartedAt:
+                      format: date-time
+                      type: string
+                      description: When the trainer's process started.
+                    firstStep:
+                      type: number
+                      description: The step of its first report of the objective.
+                    firstReportAt:
+                      format: date-time
+                      type: string
+                      description: When that report was printed.
+                    lastReportAt:
+                      format: date-time
+                      type: string
+                      description: When the report of toStep was printed.
                     heardAt:
                       format: date-time
                       type: string
@@ -292,6 +309,7 @@ spec:
                       - NotStarted
                       - Withdrawn
                       - BadCheckpoint
+                      - DiskFull
                       type: string
                       description: How it ended, or why it is being ended.
                     exitCode:
@@ -308,9 +326,32 @@ spec:
                   gpuSeconds:
                     description: GPU time of the attempts that have ended.
                     type: number
-                  lostGpuSeconds:
-                    description: The part of it that was spent on interrupted attempts and had to be spent again.
+                  startingGpuSeconds:
+                    description: The part of it before the first step of each attempt.
                     type: number
+                  idleGpuSeconds:
+                    description: The part of it in which a reused worker waited for this trial, or for a next one that never
+                      came.
+                    type: number
+                  lostGpuSeconds:
+                    description: The part of it that was interrupted, repeated or failed.
+                    type: number
+                  seconds:
+                    properties:
+                      starting:
+                        description: 'Seconds before the first step: the pod''s start, imports and loading.'
+                        type: number
+                      training:
+                        description: Seconds in steps that were kept, with their evaluations and saves.
+                        type: number
+                      idle:
+                        description: Seconds in which a reused worker had no trial.
+                        type: number
+                      lost:
+                        description: Seconds in attempts that were interrupted or failed, and in steps that were repeated.
+                        type: number
+                    type: object
+                    description: The time for which those attempts held a worker, with or without GPUs.
                   steps:
                     description: Steps trained by the attempts that have ended.
                     type: number

@@ -3,7 +3,7 @@
 import sys
 from itertools import pairwise
 
-from kubesweep_sidecar.protocol import Report
+from kubesweep_sidecar.protocol import MAX_SAVE_PATTERN_LENGTH, Report
 
 _YEAR_3000 = 32_503_680_000
 
@@ -12,10 +12,12 @@ def is_sound(report: Report) -> bool:
     """Whether the report can be stored in a Trial and reasoned about."""
     progress, record = report.progress, report.exit
     numbers = [progress.holdout, *progress.metrics.values(), *(number for point in progress.curve for number in point)]
-    times = [report.started_at, record.at if record else None]
+    numbers += [report.first_step, record.checkpoint_step if record else None]
+    times = [report.started_at, report.first_report_at, report.last_report_at, record.at if record else None]
     return (
         report.trial.rpartition("-")[2].isdecimal()
         and all(number is None or abs(number) <= sys.float_info.max for number in numbers)
+        and all(len(pattern) <= MAX_SAVE_PATTERN_LENGTH for pattern in report.save_patterns)
         and all(earlier[0] < later[0] for earlier, later in pairwise(progress.curve))
         and all(time is None or 0 <= time < _YEAR_3000 for time in times)
         and (record is None or abs(record.code or 0) < 2**31)

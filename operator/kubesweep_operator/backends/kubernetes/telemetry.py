@@ -8,6 +8,7 @@ from prometheus_client.registry import Collector
 
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.names import ExperimentPhase, TrialPhase
+from kubesweep_api.trial import TimeAccount
 from kubesweep_api.values import seconds
 from kubesweep_operator.clock import utc_now
 from kubesweep_operator.policy.budgets import elapsed
@@ -45,7 +46,10 @@ class ExperimentSeries(Collector):
         trials = GaugeMetricFamily("kubesweep_trials", "Trials by phase.", labels=[*key, "phase"])
         best = GaugeMetricFamily("kubesweep_best_objective", "The best trial's score.", labels=key)
         used = CounterMetricFamily("kubesweep_gpu_seconds", "GPU time used.", labels=key)
-        lost = CounterMetricFamily("kubesweep_gpu_lost_seconds", "GPU time lost to interruptions.", labels=key)
+        lost = CounterMetricFamily(
+            "kubesweep_gpu_lost_seconds", "GPU time interrupted, repeated or failed.", labels=key
+        )
+        by_use = GaugeMetricFamily("kubesweep_gpu_seconds_by_use", "GPU time by its use.", labels=[*key, "use"])
         saved = GaugeMetricFamily("kubesweep_gpu_saved_seconds", "GPU time saved by stopping early.", labels=key)
         spent = GaugeMetricFamily("kubesweep_budget_spent_ratio", "The share of a budget.", labels=[*key, "budget"])
         before, self._gpu_hours = self._gpu_hours, {}
@@ -61,10 +65,12 @@ class ExperimentSeries(Collector):
             self._gpu_hours[uid] = max(status.gpu_hours, before.get(uid, 0))
             used.add_metric(name, self._gpu_hours[uid] * 3600)
             lost.add_metric(name, status.gpu_hours_lost * 3600)
+            for use in TimeAccount.model_fields:
+                by_use.add_metric([*name, use], getattr(status, f"gpu_hours_{use}") * 3600)
             saved.add_metric(name, status.gpu_hours_saved * 3600)
             for budget, ratio in _shares_spent(experiment):
                 spent.add_metric([*name, budget], ratio)
-        yield from (phase, trials, best, used, lost, saved, spent)
+        yield from (phase, trials, best, used, by_use, lost, saved, spent)
 
 
 def _shares_spent(experiment: Experiment) -> Iterator[tuple[str, float]]:

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from kubesweep_api.base import Mistake
 from kubesweep_api.edits import check_edit
 from kubesweep_api.experiment import Experiment
-from kubesweep_api.names import ExperimentPhase, TrialPhase
+from kubesweep_api.names import ExperimentPhase, TrialPhase, TrialReason
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.template import gpus_of
 from kubesweep_api.trial import Trial
@@ -31,6 +31,7 @@ from kubesweep_operator.reconciler import Reconciler
 from kubesweep_suggestion.search import Search
 
 _STOP_REQUEST_SECONDS = 0.2
+_FULL_DISK_TRIES = 2
 
 
 class Observer(Protocol):
@@ -58,6 +59,10 @@ async def run_locally(
 
         def on_trial(trial: Trial) -> None:
             scripts.trial_changed(trial)
+            reason, count = trial.repeated_ending
+            # In a cluster the sweep waits for room. Here the user is at hand, and can run it again.
+            if reason is TrialReason.DISK_FULL and count >= _FULL_DISK_TRIES and trial.status.phase.active:
+                disk_is_full.set()
             observer.trial_changed(trial)
 
         wanted = gpus_of(experiment.spec.template["spec"]) * experiment.spec.trial.nodes
@@ -176,7 +181,7 @@ def _should_start_again(store: Store, stored: Experiment, trials: Sequence[Trial
     """The script and its environment are not part of the manifest, so the user may have fixed them since."""
     if stored.status.phase is not ExperimentPhase.FAILED:
         return False
-    if stored.status.best is None:
+    if stored.status.best is None or all(trial.status.phase is TrialPhase.FAILED for trial in trials):
         return True
     none_finished = not any(trial.status.phase is TrialPhase.SUCCEEDED for trial in trials)
     return none_finished and bool(ScriptWatch(stored.spec, store.script_record()).changed)

@@ -1,0 +1,75 @@
+"""Splits an attempt's time into starting, training, idle and lost, and adds it to its trial's usage."""
+
+from datetime import datetime
+
+from kubesweep_api.experiment import ExperimentSpec
+from kubesweep_api.names import TrialPhase, TrialReason
+from kubesweep_api.trial import Attempt, TimeAccount, Trial
+from kubesweep_operator.policy.pauses import repeated_steps
+from kubesweep_operator.policy.transitions import with_status
+
+_ENDS_THAT_KEEP_THEIR_WORK = (
+    *(TrialReason.COMPLETED, TrialReason.REACHED_RUNG),
+    *(TrialReason.OUTPERFORMED, TrialReason.STOPPED_BY_USER, TrialReason.SWEEP_ENDED),
+)
+
+
+def steps_trained(attempt: Attempt) -> float:
+    return max((attempt.to_step or 0) - attempt.from_step, 0)
+
+
+def gpu_seconds(attempt: Attempt, until: datetime) -> float:
+    return attempt.gpus * _between(attempt.started_at, until)
+
+
+def split_time(attempt: Attempt, until: datetime, usual_step_seconds: float | None) -> TimeAccount:
+    """The first step is taken to have lasted as long as the later ones, or else as the sweep's usual step.
+
+    Where neither is known, as for a script that reports once, all the time from the trainer's start is training.
+    """
+    held = _between(attempt.started_at, until)
+    idle = min(_between(attempt.started_at, attempt.created_at), held)
+    before_training = _between(attempt.started_at, attempt.trainer_started_at) if attempt.trainer_started_at else idle
+    if attempt.trainer_started_at is None and attempt.to_step is None:
+        before_training = held
+    seconds, steps = attempt.timed_stretch
+    step_seconds = seconds / steps if steps else usual_step_seconds
+    if attempt.first_step is not None and step_seconds is not None:
+        first_steps = max(attempt.first_step - attempt.from_step, 0) * step_seconds
+        before_training = max(before_training, _between(attempt.started_at, attempt.first_report_at) - first_steps)
+    starting = min(max(before_training, idle), held) - idle
+    return TimeAccount(starting=starting, training=held - idle - starting, idle=idle)
+
+
+def charge_attempt(trial: Trial, spec: ExperimentSpec, usual_step_seconds: float | None) -> Trial:
+    """Adds the latest attempt, which has just ended."""
+    attempt = trial.status.attempts[-1]
+    time = split_time(attempt, attempt.finished_at or attempt.created_at, usual_step_seconds)
+    steps, repeated = steps_trained(attempt), repeated_steps(trial) if spec.checkpoints else 0
+    was_cut_short = attempt.reason not in _ENDS_THAT_KEEP_THEIR_WORK
+    if trial.status.phase is TrialPhase.FAILED or (was_cut_short and not (spec.checkpoints and steps)):
+        time = TimeAccount(idle=time.idle, lost=time.starting + time.training)
+    elif steps:
+        # A checkpoint keeps what was trained. How much of the step after it was lost is not known.
+        lost = time.training * (repeated + was_cut_short) / (steps + was_cut_short)
+        time = time.replace(training=time.training - lost, lost=lost)
+    usage = trial.status.usage
+    usage = usage.replace(steps=usage.steps + steps, repeated_steps=usage.repeated_steps + repeated)
+    return charge(with_status(trial, usage=usage), time)
+
+
+def charge(trial: Trial, time: TimeAccount) -> Trial:
+    """Adds seconds for which the GPUs of the trial's latest attempt were held."""
+    usage, gpus = trial.status.usage, trial.status.attempts[-1].gpus
+    usage = usage.replace(
+        seconds=usage.seconds.plus(time),
+        gpu_seconds=round(usage.gpu_seconds + gpus * time.total, 3),
+        starting_gpu_seconds=round(usage.starting_gpu_seconds + gpus * time.starting, 3),
+        idle_gpu_seconds=round(usage.idle_gpu_seconds + gpus * time.idle, 3),
+        lost_gpu_seconds=round(usage.lost_gpu_seconds + gpus * time.lost, 3),
+    )
+    return with_status(trial, usage=usage)
+
+
+def _between(start: datetime | None, end: datetime | None) -> float:
+    return max((end - start).total_seconds(), 0) if start and end else 0

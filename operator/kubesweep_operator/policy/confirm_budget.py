@@ -1,0 +1,105 @@
+"""The share of the budget that is reserved for `confirm`. The search is given only the rest."""
+
+import math
+from dataclasses import dataclass
+
+from kubesweep_api.names import ExperimentReason, TrialPhase
+from kubesweep_api.search import Budget
+from kubesweep_api.values import seconds
+from kubesweep_operator.policy.accounting import steps_trained
+from kubesweep_operator.policy.budgets import STOPPING_SECONDS, Spending, spent_limit
+from kubesweep_operator.policy.verdict import Verdict
+from kubesweep_operator.state.trials import Trials
+
+# Reruns take about as long as the leader did, not exactly.
+_TIME_MARGIN = 1.25
+_LARGEST_SHARE = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class _Cost:
+    steps: float
+    gpu_seconds: float
+    seconds: float
+
+
+def search_budget(trials: Trials, spent: Spending) -> Budget:
+    """The budget less what the reruns need, for as many whole seeds as fit in half of it.
+
+    A search that has used up its share with no fully trained trial gets the rest too, as there is nothing to confirm.
+    """
+    spec, budget = trials.spec, trials.spec.budget
+    if spec.confirm is None:
+        return budget
+    one, whole, reserve = _full_training(trials), _limits(budget), None
+    for seeds in range(spec.confirm.seeds, 0, -1):
+        reruns = seeds * spec.confirm.top
+        waves = math.ceil(reruns / spec.parallelism)
+        needed = _Cost(reruns * one.steps, _TIME_MARGIN * reruns * one.gpu_seconds, _TIME_MARGIN * waves * one.seconds)
+        if _fits(needed, whole, _LARGEST_SHARE):
+            reserve = needed
+            break
+    if reserve is None:
+        return budget
+    rest = budget.replace(
+        steps=budget.steps and int(whole.steps - reserve.steps),
+        gpu_hours=budget.gpu_hours and (whole.gpu_seconds - reserve.gpu_seconds) / 3600,
+        duration=budget.duration and f"{whole.seconds - reserve.seconds:.3f}s",
+    )
+    best = next(trials.leaders(), None)
+    has_finished = best is not None and best.status.phase is TrialPhase.SUCCEEDED
+    return rest if has_finished or spent_limit(rest, spent) is None else budget
+
+
+def reserved_for_confirm(trials: Trials, spent: Spending) -> Verdict | None:
+    budget = trials.spec.budget
+    if trials.spec.confirm is None or (name := spent_limit(search_budget(trials, spent), spent)) is None:
+        return None
+    message = f"search stopped: the rest of {budget.describe(name)} is reserved for confirm"
+    return Verdict(ExperimentReason.BUDGET_SPENT, message)
+
+
+def can_finish_reruns(trials: Trials, spent: Spending, count: int) -> bool:
+    """Whether the budget covers `count` more reruns as well as the unfinished ones."""
+    one, whole = _full_training(trials), _limits(trials.spec.budget)
+    unfinished = trials.reruns & trials.unfinished
+    done = sum(steps_trained(trials.open[number]) for number in unfinished & trials.open.keys())
+    reruns = count + len(unfinished) - (done / one.steps if one.steps else 0)
+    waves = math.ceil(reruns / trials.spec.parallelism)
+    needed = _Cost(
+        spent.steps + reruns * one.steps - 1e-6,
+        spent.gpu_seconds + reruns * one.gpu_seconds,
+        spent.seconds + waves * one.seconds + STOPPING_SECONDS,
+    )
+    return _fits(needed, whole, 1)
+
+
+def _full_training(trials: Trials) -> _Cost:
+    """One start and all steps, at the leader's pace. Before there is a leader, only the steps are known."""
+    best, full = next(trials.leaders(), None), trials.spec.scheduler.max_steps
+    runs = [run for run in best.status.attempts if run.started_at and run.finished_at] if best else []
+    if best is None or not runs or not best.status.step:
+        return _Cost(full or 0, 0, 0)
+    usage, steps = best.status.usage, full or best.status.step
+    scale = 1 if best.status.phase is TrialPhase.SUCCEEDED else steps / best.status.step
+    return _Cost(
+        steps,
+        usage.starting_gpu_seconds / len(runs) + usage.training_gpu_seconds * scale,
+        # The wait for a node passes on the clock too.
+        min((run.started_at - run.created_at).total_seconds() for run in runs if run.started_at)
+        + usage.seconds.starting / len(runs)
+        + usage.seconds.training * scale,
+    )
+
+
+def _limits(budget: Budget) -> _Cost:
+    duration = seconds(budget.duration) if budget.duration else math.inf
+    return _Cost(budget.steps or math.inf, (budget.gpu_hours or math.inf) * 3600, duration)
+
+
+def _fits(cost: _Cost, limits: _Cost, share: float) -> bool:
+    return (
+        cost.steps <= share * limits.steps
+        and cost.gpu_seconds <= share * limits.gpu_seconds
+        and cost.seconds <= share * limits.seconds
+    )
