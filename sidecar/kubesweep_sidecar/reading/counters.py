@@ -4,7 +4,7 @@ import math
 import re
 
 from kubesweep_sidecar.reading import vocabulary as known
-from kubesweep_sidecar.reading.fields import NUMBER, NUMBER_ENDS, SEPARATOR, WRAPPER, Span
+from kubesweep_sidecar.reading.fields import NUMBER, NUMBER_ENDS, RULES, SEPARATOR, WRAPPER, Span
 from kubesweep_sidecar.reading.vocabulary import any_of
 
 # For `bytes.translate`. Lines that differ only in their digits have the same shape.
@@ -42,14 +42,17 @@ def step_value(text: str) -> float:
 
 
 class StepFinder:
-    """Finds `metrics.step`. It needs no separator, as in "Epoch 3/10" and "Epoch [3/10]"."""
+    """Finds `metrics.step`. It needs no separator, as in "Epoch 3/10", "Epoch(val) [3]" and "3epoch"."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         # The name comes first and the check of what precedes it second: `re` is far quicker with a literal prefix.
         whole = rf"{re.escape(name)}(?<![\w./@-]{re.escape(name)})"
-        separator = rf"(?:({SEPARATOR})|[ \t]++|(?=[\[(#]))"
+        separator = (
+            rf"(?:\([a-z]++\))?(?:({SEPARATOR})|[ \t]*+[{RULES}][ \t]*+(?=\S++\s*+[{RULES}])|[ \t]++|(?=[\[(#]))"
+        )
         self._pair = re.compile(rf"""{whole}{separator}(?:{WRAPPER})?[\[(#"']?+ *+{_STEP}""")
+        self._number_first = re.compile(rf"(?<![\w./])([0-9]{{1,12}})(?:/[0-9]++)?{re.escape(name)}\b")
 
     def find(self, line: str) -> tuple[Span, bool] | None:
         """Where the line's step is, and whether its words suggest that it recalls an earlier one."""
@@ -66,6 +69,8 @@ class StepFinder:
             # The line's own step may come later: "best epoch: 2, epoch: 5".
             if recalled is None or not _RECALL_BEFORE.search(before[-12:]):
                 recalled = match.span(2), True
+        if recalled is None and (glued := self._number_first.search(line)):
+            return glued.span(1), _RECALL_BEFORE.search(line) is not None
         return recalled
 
     def find_all(self, lines: list[str]) -> list[float] | None:

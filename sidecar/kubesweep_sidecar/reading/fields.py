@@ -21,9 +21,9 @@ RULES = "|│┃"
 
 _SPACE = rf"(?: (?:is|was)(?= [0-9]*\.[0-9]))?[ \t]++|[ \t]*+[{RULES}][ \t]*+(?=\S++\s*+(?:[{RULES}]|$))"
 # A list counts only if it holds one number.
-_OPENING = rf"""(?:{WRAPPER})?(?:\[++ *+(?=[^\s,\]]{{1,40}}+ *+\])|\\?["'])?"""
+_OPENING = rf"(?:{WRAPPER})?(?:\[++ *+(?=[^\s,\]]{{1,40}}+ *+\])(?:{WRAPPER})?)?"
 _VALUE = re.compile(
-    rf"(?:{SEPARATOR}{_OPENING}|(?P<spaced>{_SPACE})(?:{WRAPPER})?)"
+    rf"""(?:{SEPARATOR}(?:{_OPENING}|\\?["'])|(?P<spaced>{_SPACE})(?!\[ *+[0-9]++[\]/]){_OPENING})"""
     # "81/100 (81%)" gives its percentage, and "0.9 -> 0.6" its new value.
     rf"(?:[0-9]++/[0-9]++ \( *+(?=[0-9.]++ ?%\))|(?P<old>{NUMBER})%? *+(?:--?>|=>|→) *+)?"
     rf"(?P<number>{NUMBER}){NUMBER_ENDS}(?!/[0-9])(?P<percent>%)?"
@@ -37,6 +37,7 @@ _NO_NUMBER = re.compile(
 _AFTER_NAME = re.compile(
     rf"(?: ?\([\w %-]{{1,30}}\))?(?: {any_of(known.SPLITS | known.SUMMARIES | {'score', 'value'})}\b)?"
     rf"(?: {any_of(known.PREPOSITIONS)}(?: ++[\w%'/-]++(?:,[0-9]{{3}})*+){{1,8}}+)?(?={SEPARATOR})"
+    r"| ?\([\w %-]{1,30}\)(?= ++[0-9]*\.[0-9])"
 )
 _COUNTED = re.compile(rf"\b{any_of(known.COUNTERS)} ++[0-9][0-9,/]*+|\b[0-9][0-9,]*+(?= )")
 _OPENS_OBJECT = re.compile(r"""\\?["'] *: *[\["\\]*\Z""")
@@ -63,6 +64,8 @@ class Field:
     # Only a space sets the number off, or words follow the head.
     loose: bool = False
     is_change: bool = False
+    # The line calls its values averages, as in "[Avg] loss: 0.4".
+    is_average: bool = False
 
 
 class Splitter:

@@ -60,7 +60,9 @@ class Name:
         refused = self._refused if self.words.isdisjoint(known.RECALLS) else known.NOT_MEASURED
         if not extra.isdisjoint(refused):
             return None
-        return Label(extra, 2 * found.loose + (not self.words <= own), text_of(found, notice))
+        return Label(
+            extra, 4 * found.loose + 2 * (not self.words <= own) + (not found.is_average), text_of(found, notice)
+        )
 
 
 class Binding:

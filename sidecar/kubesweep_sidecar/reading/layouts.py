@@ -12,6 +12,7 @@ from kubesweep_sidecar.reading.labels import Label, Name
 
 _MAX_SHAPES = 256
 _MAX_CACHED_LINE = 1000
+_AVERAGE = re.compile(r"\[(?i:avg|average|mean)\]")
 _DIGIT = re.compile("[0-9]")
 
 
@@ -87,12 +88,15 @@ class Layouts:
         if rank := RANK.search(line):
             fixed.append(rank.span(1))
             tags += ("rank",) if rank[1].strip("0") else ()
+        is_average = _AVERAGE.search(line) is not None
         boosting = ROUND.search(line) if self._counts_reports else None
         # Fractions alone, such as Keras's "5/5", are the same in every epoch.
         counters = list(COUNTER.finditer(line))
         counters = counters if any(found[1] for found in counters) else []
         return Layout(
-            candidates=self.candidates(replace(field, tags=tags + field.tags) for field in fields),
+            candidates=self.candidates(
+                replace(field, tags=tags + field.tags, is_average=is_average) for field in fields
+            ),
             step=step and step[0],
             step_may_recall=bool(step and step[1]),
             round=boosting and boosting.span(boosting.lastindex or 0),

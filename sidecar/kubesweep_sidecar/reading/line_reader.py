@@ -10,7 +10,7 @@ from kubesweep_sidecar.reading.labels import Binding, Label, Name
 from kubesweep_sidecar.reading.layouts import Candidate, Layout, Layouts
 from kubesweep_sidecar.reading.step_order import StepOrder
 from kubesweep_sidecar.reading.steps import Steps, Values
-from kubesweep_sidecar.reading.tables import Tables
+from kubesweep_sidecar.reading.tables import SplitColumns, Tables
 
 # With no batch number on the line, "0.86 (0.02)" is a mean and its spread, and "0.86 (0.79)" a value and an average.
 _SPREAD_BELOW = 1 / 3
@@ -33,6 +33,7 @@ class LineReader:
         self.step_finder = StepFinder(reading.step) if reading.step and reading.step not in claimed else None
         self.layouts = Layouts(reading, (binding.name for binding in self.bindings.values()), self.step_finder)
         self.tables = Tables(self.layouts.splitter.heads, reading.step)
+        self._split_columns = SplitColumns(self.layouts.splitter.heads)
         self.bars = Bars(steps)
         self.order = StepOrder(steps, self.bars)
         # The end of the output since the objective's last report.
@@ -69,6 +70,8 @@ class LineReader:
                 printed = None
             else:
                 self._last = counters, values[self._objective]
+            if printed is None and self._step_is_in_earlier_table(line):
+                self.order.expect_step_after()
             self.since_report = ""
         if printed is not None:
             self.order.take_step(printed, line, with_objective=self._objective in values)
@@ -88,6 +91,8 @@ class LineReader:
     def _layout(self, line: str, headings: tuple[str, ...]) -> Layout:
         if self.tables.active and (row := self.tables.take(line)):
             return Layout(candidates=self.layouts.candidates(row.fields), step=row.step, counters=row.counters)
+        if fields := self._split_columns.take(line, self.since_report):
+            return Layout(candidates=self.layouts.candidates(fields))
         layout = self.layouts.of(line, headings)
         if not (layout.candidates or layout.step or self.tables.active):
             self.tables.take(line)
@@ -150,6 +155,13 @@ class LineReader:
                 return value == last_value and not self._follows_epoch_heading(line)
             return _is_later(last_counters, counters) and self._steps.repeats_best(value)
         return self._follows_announcement() and self._steps.repeats_best(value)
+
+    def _step_is_in_earlier_table(self, line: str) -> bool:
+        """Stable-Baselines3 prints a table for each step, with the step below the scores, and some without scores."""
+        if line[0] != "|" or not self.step_finder:
+            return False
+        _, step, since = self.since_report.rpartition(self.step_finder.name)
+        return bool(step) and since.lstrip(" ").startswith("|") and since.count("\n---") > 1
 
     def _follows_epoch_heading(self, line: str) -> bool:
         """Whether the line's counters start again in each epoch, as in "Epoch 2" and then "step 50/50"."""

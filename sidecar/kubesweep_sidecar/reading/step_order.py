@@ -6,8 +6,8 @@ from kubesweep_sidecar.reading.bars import Bars
 from kubesweep_sidecar.reading.steps import Steps, Values
 
 _MAX_HELD = 1000
-# A step that is printed when it is over, or as a later key of an indented object.
-_CLOSES_STEP = re.compile(r"""\b(?:finish|done|complet|end\b|ended|took)|^\s+["']""", re.IGNORECASE)
+# A step that is printed when it is over, or later in the same indented object or two-column table.
+_CLOSES_STEP = re.compile(r"""\b(?:finish|done|complet|end\b|ended|took)|^\s+["']|^\s*[|│]""", re.IGNORECASE)
 
 
 class StepOrder:
@@ -25,6 +25,9 @@ class StepOrder:
     @property
     def awaits_step(self) -> bool:
         return bool(self._unpaired)
+
+    def expect_step_after(self) -> None:
+        self._open = self._step_follows = True
 
     def take_step(self, printed: float, line: str, *, with_objective: bool = False) -> None:
         if with_objective or (self.current is None and not self._has_objective()):
@@ -50,7 +53,7 @@ class StepOrder:
     def close(self) -> None:
         """The script has ended by itself."""
         if self._step_follows:
-            if self._has_objective() and self._unpaired[-1][0] != self._paired[-1][1]:
+            if self._has_objective() and self._paired and self._unpaired[-1][0] != self._paired[-1][1]:
                 self._steps.warnings["StepOrder"] = (
                     "Each report was paired with the step printed after it, but the last has none, so the steps may "
                     "be off by one; print the step on the objective's line."

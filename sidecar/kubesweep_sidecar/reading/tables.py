@@ -1,10 +1,11 @@
 """Tables printed in a log: a line of headings, then rows of numbers with any other lines between them."""
 
+import math
 import re
 from dataclasses import dataclass
 
 from kubesweep_sidecar.reading import vocabulary as known
-from kubesweep_sidecar.reading.fields import NUMBER, RULES, Field, Span
+from kubesweep_sidecar.reading.fields import NUMBER, RULES, WORD, WORD_STARTS, Field, Span
 from kubesweep_sidecar.reading.labels import Name
 
 # Lines that may stand between the headings and the first row, not counting rules and redraws.
@@ -23,6 +24,10 @@ _VALUE = re.compile(rf"\*?({NUMBER})[%*]?(?: ?(?:±|\+/-).*)?\Z")
 _STEP = re.compile(r"([0-9][0-9,]*+(?:\.[0-9]++)?)(?:/[0-9]++)?\Z")
 _PAIR = re.compile(r"=|[^\W\d]: ")
 _HAS_NUMBER = re.compile(r"(?<![\w@.(:-])[0-9]++(?![\w-])")
+_MAX_ROW = 300
+_SPLIT = known.any_of(known.SPLITS)
+_SPLIT_HEADER = re.compile(rf"(?<![\w-])({_SPLIT}(?:[ \t{RULES}]++{_SPLIT})++)[ \t{RULES}]*+\n")
+_ENDS_IN_CELLS = re.compile(rf"[0-9%A-][ \t{RULES}]++[-0-9N][\w./%+-]*+[ \t{RULES}]*+\n")
 _TOTALS = {"all", "total", "overall"}
 
 
@@ -38,7 +43,7 @@ class Tables:
         self._heads, self._step = heads, step
         # The headings of the table in progress, and a line that may be the next table's.
         self._header = self._proposed = ""
-        self._patience = 0
+        self._patience = 0.0
 
     @property
     def active(self) -> bool:
@@ -62,7 +67,9 @@ class Tables:
             if self._header and (row := self._row(self._header, text)):
                 return row
             if self._is_header(text):
-                self._proposed, self._patience = text, _MAX_LINES_BEFORE_ROWS
+                # Three spaced-out headings are no sentence, and a progress bar may run long before the first row.
+                is_certain = len(_cells(text, _WIDE_CELL)) > 2 and not self._header
+                self._proposed, self._patience = text, math.inf if is_certain else _MAX_LINES_BEFORE_ROWS
                 return None
         self._patience -= line[-1] != "\r"
         if self._patience < 0:
@@ -103,6 +110,34 @@ class Tables:
                 number, unreadable = (value.span(1), None) if value else (None, cell.span())
                 fields.append(Field(head=head, words=words, tags=tags, number=number, unreadable=unreadable))
         return Row(fields, step, tuple(counters))
+
+
+class SplitColumns:
+    """A table with a column for each split and a row for each metric, as in "loss | 0.9 | 0.6"."""
+
+    def __init__(self, heads: frozenset[str]) -> None:
+        names = "|".join(map(re.escape, sorted(heads)))
+        cell = rf"[ \t{RULES}]++(?:{NUMBER}%?|N/A|-)"
+        self._row = re.compile(rf"((?:{WORD} )*?){WORD_STARTS}({names})((?:{cell}){{2,4}})[ \t{RULES}]*+\n")
+        self._columns: list[str] = []
+
+    def take(self, line: str, before: str) -> list[Field]:
+        """`before` is the output that precedes the line."""
+        if not (_ENDS_IN_CELLS.search(line, max(len(line) - 40, 0)) and (row := self._row.search(line[:_MAX_ROW]))):
+            return []
+        for header in _SPLIT_HEADER.findall(before):
+            self._columns = re.findall(r"\w+", header)
+        cells = list(re.finditer(rf"[^\s{RULES}%]+", row[3]))
+        if len(cells) != len(self._columns) and not _RULE.search(row[3]):
+            return []
+        # With no headings to tell them apart, the cells make the name ambiguous.
+        tags = [(column,) for column in self._columns] if len(cells) == len(self._columns) else [()] * len(cells)
+        start, words = row.start(3), tuple(row[1].split())
+        return [
+            Field(head=row[2], words=words, tags=tag, number=(start + cell.start(), start + cell.end()))
+            for tag, cell in zip(tags, cells, strict=True)
+            if cell[0] not in ("N/A", "-")
+        ]
 
 
 def _cells(text: str, unruled: re.Pattern[str]) -> list[re.Match[str]]:

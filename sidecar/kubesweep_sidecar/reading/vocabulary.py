@@ -40,8 +40,8 @@ PROSE = PREPOSITIONS | _words(
 # Log levels, units and filler. They do not tell two labels apart.
 IGNORED = (
     PREPOSITIONS
-    | _words("info debug warning warn notice the a an and with is set")
-    | _words("s ms us sec secs second seconds mins minutes h it/s s/it mb gb mib gib")
+    | _words("info debug warning warn notice the an and with is set")
+    | _words("s ms us sec secs second seconds mins minutes it/s s/it mb gb mib gib")
 )
 
 
