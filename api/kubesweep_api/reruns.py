@@ -1,9 +1,10 @@
 """How sure the winner is, from the leaders' reruns on shared seeds."""
 
 import math
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
+from statistics import mean, stdev
 
 from kubesweep_api.ranking import paired_reruns
 from kubesweep_api.search import Objective
@@ -28,8 +29,8 @@ class Estimate:
         """The mean and the interval's ends, with no more digits than the margin justifies."""
         certainty = abs(self.mean) / self.margin if self.margin else 1000
         digits = min(3 + int(math.log10(max(certainty, 1))), 12)
-        mean, low, high = (f"{value:.{digits}g}" for value in (self.mean, *self.interval))
-        return mean, low, high
+        centre, low, high = (f"{value:.{digits}g}" for value in (self.mean, *self.interval))
+        return centre, low, high
 
     def __str__(self) -> str:
         return "{} (95% interval {} to {})".format(*self.rounded())
@@ -114,10 +115,10 @@ def confirmation(trials: Iterable[Trial], objective: Objective) -> Confirmation 
     }
     if min(map(len, scores.values()), default=0) < 2:
         return None
-    order = sorted(scores, key=lambda name: loss(fmean(scores[name])))
+    order = sorted(scores, key=lambda name: loss(mean(scores[name])))
     losses = [[loss(score) for score in scores[name]] for name in order]
     best_by_seed = [min(on_seed) for on_seed in zip(*losses, strict=True)]
-    leads = [[theirs - ours for ours, theirs in zip(losses[0], rival, strict=True)] for rival in losses[1:]]
+    leads = [[_difference(theirs, ours) for ours, theirs in zip(losses[0], rival, strict=True)] for rival in losses[1:]]
     return Confirmation(
         contenders=tuple(
             Contender(
@@ -129,19 +130,29 @@ def confirmation(trials: Iterable[Trial], objective: Objective) -> Confirmation 
             for name, row in zip(order, losses, strict=True)
         ),
         test=_paired_test(leads[0]) if leads else None,
-        stable=all(math.fsum(lead) >= max(lead) for lead in leads),
+        stable=all(mean(sorted(lead)[:-1]) >= 0 for lead in leads),
     )
 
 
+def _difference(first: float, second: float) -> float:
+    """Finite, even for scores at both ends of the float range."""
+    return max(min(first - second, sys.float_info.max), -sys.float_info.max)
+
+
+def _deviation(values: Sequence[float]) -> float:
+    """Of halves, since `stdev` raises an error if its result is above the float range."""
+    return 2 * stdev(value / 2 for value in values)
+
+
 def _estimate(values: Sequence[float]) -> Estimate:
-    margin = _student_quantile(1 - SIGNIFICANCE / 2, len(values)) * stdev(values) / math.sqrt(len(values))
-    return Estimate(mean=fmean(values), margin=margin)
+    margin = _student_quantile(1 - SIGNIFICANCE / 2, len(values)) * _deviation(values) / math.sqrt(len(values))
+    return Estimate(mean=mean(values), margin=margin)
 
 
 def _paired_test(leads: Sequence[float]) -> PairedTest:
     from scipy.special import stdtr
 
-    lead, spread = _estimate(leads), stdev(leads)
+    lead, spread = _estimate(leads), _deviation(leads)
     if lead.mean <= 0:
         return PairedTest(lead=lead, p_value=1.0, seeds_needed=None)
     statistic = lead.mean / spread * math.sqrt(len(leads)) if spread else math.inf

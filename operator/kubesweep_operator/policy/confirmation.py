@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice, takewhile
-from statistics import fmean
+from statistics import mean
 
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.names import TrialPhase, trial_number
@@ -62,7 +62,7 @@ def choose_best(trials: Trials, *, ended: bool) -> Best | None:
     objective = trials.spec.objective
     reruns = paired_reruns(_reruns(trials)) if ended else {}
     means = {
-        name: fmean(run.status.objective or 0 for run in runs)
+        name: mean(run.status.objective or 0 for run in runs)
         for name, runs in reruns.items()
         if trial_number(name) in trials.by_number
     }
@@ -80,5 +80,5 @@ def choose_best(trials: Trials, *, ended: bool) -> Best | None:
         parameters=winner.spec.parameters,
         step=winner.status.step,
         checkpoint=winner.status.checkpoint,
-        holdout=fmean(holdouts) if ended and holdouts else None,
+        holdout=mean(holdouts) if ended and holdouts else None,
     )

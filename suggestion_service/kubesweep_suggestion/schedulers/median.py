@@ -1,7 +1,6 @@
 """The median rule: stop a trial whose best score so far is worse than the median of the others at the same step."""
 
 import math
-from statistics import median
 
 import numpy as np
 
@@ -35,7 +34,8 @@ class Median(Scheduler):
         if peers < _FEWEST_PEERS:
             return math.inf
         own = standings.index(run.entry)
-        return median(standings[place + (place >= own)][0] for place in ((peers - 1) // 2, peers // 2))
+        # Halves, because the sum of two huge losses overflows.
+        return sum(standings[place + (place >= own)][0] / 2 for place in ((peers - 1) // 2, peers // 2))
 
 
 SCHEDULER = Median

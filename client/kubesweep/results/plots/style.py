@@ -83,7 +83,7 @@ def describe(trial: Trial, objective: Objective) -> str:
 
 
 def suits_a_log_axis(scores: Floats, objective: Objective) -> bool:
-    return bool(objective.direction == "minimize" and 0 < _LOG_AXIS_RATIO * scores.min() < scores.max())
+    return bool(objective.direction == "minimize" and 0 < scores.min() < scores.max() / _LOG_AXIS_RATIO)
 
 
 def objective_axis(scores: Sequence[float], objective: Objective) -> Json:
@@ -98,8 +98,9 @@ def objective_axis(scores: Sequence[float], objective: Objective) -> Json:
             "minorloglabels": "complete",
         }
     shown = values[capped(values, objective) == values]
-    if len(shown) < len(values):
-        axis["range"] = [float(shown.min() - np.ptp(shown) / 20), float(shown.max() + np.ptp(shown) / 20)]
+    if 0 < len(shown) < len(values):
+        low, high = float(shown.min()), float(shown.max())
+        axis["range"] = [low - (high - low) / 20, high + (high - low) / 20]
     return axis
 
 
