@@ -144,3 +144,23 @@ def test_a_float_named_like_a_count_is_noticed_from_the_manifest(name):
 )
 def test_other_parameters_are_left_in_peace(fields):
     assert review_space([Parameter(**{"name": "layers", "type": "float", "min": 1, "max": 10} | fields)]) == {}
+
+
+def grid_of(values, loss, xs=(1, 2, 3)):
+    space = [{"name": name, "type": "categorical", "values": list(each)} for name, each in (("x", xs), ("k", values))]
+    return sweep_of(space, [({"x": x, "k": k}, loss(x, k)) for x in xs for k in values])
+
+
+TIES = {
+    "a boolean that always ties": (grid_of([True, False], lambda x, k: x), True),
+    "a boolean alone": (grid_of([True, False], lambda x, k: x, xs=[1]), True),
+    "three words that always tie": (grid_of("abc", lambda x, k: x, xs=[1, 2]), True),
+    "one pair that differs": (grid_of([True, False], lambda x, k: x + 1e-9 * (k and x == 3), xs=[2, 3]), False),
+    "one word that differs": (grid_of("abc", lambda x, k: x + (k == "c") / 2), False),
+    "a single tie between words": (grid_of("ab", lambda x, k: x, xs=[1]), False),
+}
+
+
+@pytest.mark.parametrize(("sweep", "is_named"), TIES.values(), ids=TIES)
+def test_a_parameter_whose_values_always_tie_is_named(sweep, is_named):
+    assert ("does not change with k;" in warnings_of(sweep).get("NoEffect", "")) is is_named

@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import product
 from statistics import median, stdev
 
 import numpy as np
@@ -177,3 +178,25 @@ def test_a_search_that_can_never_work_names_the_field(spec, field, message):
     with pytest.raises(Mistake, match=message) as caught:
         Search(spec)
     assert caught.value.field == field
+
+
+ON_PAPER = {
+    "a + b + c == 1": lambda a, b, c: a + b + c == 10,
+    "a + b <= 0.3": lambda a, b, c: a + b <= 3,
+    "a * b >= 0.07 and c == 0": lambda a, b, c: a * b >= 7 and c == 0,
+    "a - b - c == 0": lambda a, b, c: a == b + c,
+    "a / 3 + b / 3 == 0.1": lambda a, b, c: a + b == 3,
+    "a % 0.3 == 0 and b // 0.1 == 3": lambda a, b, c: a % 3 == 0 and b == 3,
+    "a**2 + b**2 <= c**2": lambda a, b, c: a**2 + b**2 <= c**2,
+    "sqrt(a * b) == c": lambda a, b, c: a * b == c**2,
+    "sum([a, b]) in [0.3, 0.6]": lambda a, b, c: a + b in (3, 6),
+    "floor((a + b) * 10) == 8": lambda a, b, c: a + b == 8,
+    "a + 1e-20 > b": lambda a, b, c: a >= b,
+}
+
+
+@pytest.mark.parametrize(("constraint", "in_tenths"), ON_PAPER.items(), ids=ON_PAPER)
+def test_a_constraint_holds_as_it_does_on_paper(constraint, in_tenths):
+    spec = spec_of(*(real(name, step=0.1) for name in "abc"), algorithm="grid", constraints=[constraint])
+
+    assert Search(spec).outline().size == sum(in_tenths(*point) for point in product(range(11), repeat=3))

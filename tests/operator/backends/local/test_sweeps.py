@@ -246,3 +246,13 @@ def is_running(pid):
     except ProcessLookupError:
         return False
     return True
+
+
+@pytest.mark.parametrize(("env", "different"), [([], 4), ([{"name": "MASTER_PORT", "value": "12345"}], 1)])
+async def test_trials_that_run_at_once_have_a_port_each_unless_the_template_sets_it(tmp_path, env, different):
+    script = f"touch {tmp_path}/up-${{params.x}}; until [ `ls {tmp_path}/up-* | wc -l` = 4 ]; do sleep 0.02; done; "
+    script += "[ $MASTER_PORT = $PET_MASTER_PORT ] && echo loss=$MASTER_PORT"
+    sweep = experiment(script, container={"env": env}, parameters=[choices("x", *range(4))], parallelism=4)
+    ports = {trial.status.objective for trial in (await run(sweep, tmp_path / "run")).trials}
+
+    assert (len(ports), None in ports) == (different, False)
