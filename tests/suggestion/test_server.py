@@ -148,3 +148,12 @@ def test_the_process_logs_json_serves_metrics_and_exits_cleanly():
         finally:
             process.send_signal(signal.SIGTERM)
     assert process.returncode == 0
+
+
+async def test_a_fault_in_the_review_is_answered_as_a_warning_with_the_same_decisions(client, monkeypatch):
+    monkeypatch.setattr("kubesweep_suggestion.review.checks.check_results", lambda *_: 1 / 0)
+    request = body(spec := spec_of())
+    request["question"]["review"] = True
+    answer = SuggestResponse.model_validate_json(await (await client.post(SUGGEST_PATH, json=request)).read()).answer
+
+    assert (answer.decisions, list(answer.warnings)) == (ask(spec).decisions, ["ReviewFailed"])

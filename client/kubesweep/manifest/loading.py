@@ -65,10 +65,7 @@ def read_manifest(file: Path) -> Manifest:
         raise document.refusal(mistakes + causes_of(error)) from None
     if mistakes := mistakes + list(_python_spellings(experiment, data, ())):
         raise document.refusal(mistakes)
-    if misread := "\n".join(_misread_values(experiment, document)):
-        annotations = (experiment.metadata.annotations or {}) | {YAML_WARNINGS_ANNOTATION: misread}
-        experiment = experiment.replace(metadata=experiment.metadata.replace(annotations=annotations))
-    return Manifest(experiment, document, tuple(document.placed(doubts)))
+    return Manifest(_with_yaml_warnings(experiment, document), document, tuple(document.placed(doubts)))
 
 
 def causes_of(error: ValidationError) -> list[Mistake]:
@@ -104,6 +101,15 @@ def _envelope_mistakes(file: Path, data: Json) -> Iterator[Mistake]:
         if data.get(field) != wanted:
             problem = f"got {data[field]!r:.80}" if field in data else "this field is required"
             yield Mistake((field,), f"{problem}; write `{field}: {wanted}`")
+
+
+def _with_yaml_warnings(experiment: Experiment, document: Document) -> Experiment:
+    """As an annotation, so that they reach status.warnings. One that the file has is from an earlier file."""
+    annotations = dict(experiment.metadata.annotations or {})
+    annotations.pop(YAML_WARNINGS_ANNOTATION, None)
+    if misread := "\n".join(_misread_values(experiment, document)):
+        annotations[YAML_WARNINGS_ANNOTATION] = misread
+    return experiment.replace(metadata=experiment.metadata.replace(annotations=annotations or None))
 
 
 def _misread_values(experiment: Experiment, document: Document) -> Iterator[str]:

@@ -4,6 +4,7 @@ import logging
 import math
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from kubesweep_api.arguments import parameter_arguments, resembles
 from kubesweep_api.base import Json
@@ -18,15 +19,17 @@ from kubesweep_api.values import Value, as_text
 _LIKE_A_TEST_METRIC = re.compile(r"(?<![a-z])(test|holdout|held_?out)(?![a-z])", re.IGNORECASE)
 _LIKE_A_PLACEHOLDER = re.compile(r"\$\{(?:\w+\.)?([\w.-]{1,63})\}")
 _USUAL_FACTORS = (2, 10)
+# Status holds 20 warnings, and those about the results must still fit.
+_MOST_OF_A_KIND = 4
 
 log = logging.getLogger(__name__)
 
 
 def manifest_warnings(experiment: Experiment) -> list[str]:
-    warnings = (experiment.metadata.annotations or {}).get(YAML_WARNINGS_ANNOTATION, "").splitlines()
+    warnings = (experiment.metadata.annotations or {}).get(YAML_WARNINGS_ANNOTATION, "").splitlines()[:_MOST_OF_A_KIND]
     for check in _CHECKS:
         try:
-            warnings += check(experiment.spec)
+            warnings += islice(check(experiment.spec), _MOST_OF_A_KIND)
         except Exception:  # A fault in a warning must not affect the sweep.
             log.exception("A check of the manifest failed")
     return list(dict.fromkeys(warnings))
@@ -75,7 +78,7 @@ def _steps(spec: ExperimentSpec) -> Iterator[str]:
 
 def _booleans_among_strings(spec: ExperimentSpec) -> Iterator[str]:
     for parameter in spec.parameters:
-        values = [value for value in parameter.values or () if value is not parameter.omit_value]
+        values = parameter.values or ()
         booleans = [as_text(value) for value in values if isinstance(value, bool)]
         if booleans and any(isinstance(value, str) and value != parameter.omit_value for value in values):
             yield (

@@ -18,10 +18,10 @@ def review_space(parameters: Sequence[Parameter]) -> dict[str, str]:
 
 
 def review(spec: SearchSpec, trials: Sequence[TrialRecord]) -> dict[str, str]:
-    # Imported here, because `plan` uses the rest of this package and has no time to load scipy.
-    from kubesweep_suggestion.review.checks import check_results
-
     try:
+        # Imported here, because `plan` uses the rest of this package, and loading scipy would slow it down.
+        from kubesweep_suggestion.review.checks import check_results
+
         with np.errstate(all="ignore"):
             return review_space(spec.parameters) | check_results(spec, trials)
     except Exception as error:  # A fault in a warning must not affect the sweep.
