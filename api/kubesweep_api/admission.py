@@ -21,7 +21,7 @@ def _optional(root: str, field: str) -> str:
 
 
 def _unchanged(field: str, unless: str) -> Json:
-    # In lists of one, because the API server can put no bound on the cost of comparing two optional values.
+    # Wrapped in lists, because the API server cannot estimate the cost of comparing two optional values.
     rule = f"{unless} || [{_optional('self.spec', field)}] == [{_optional('oldSelf.spec', field)}]"
     return _rule(rule, f"{field} cannot change now: {edits.REMEDY}", f"spec.{field}")
 
@@ -42,7 +42,7 @@ _NO_RESULTS = "(!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?ru
 _IS_RANGE = "self.type in ['float', 'int']"
 _IS_GRID = "self.?algorithm.?name.orValue('') == 'grid'"
 
-# By the path of the schema that they sit on; `[]` steps into a list's items.
+# Keyed by the path of the field that they apply to. `[]` stands for a list's items.
 EXPERIMENT_RULES: dict[str, list[Json]] = {
     "": [
         _rule(

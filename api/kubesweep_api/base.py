@@ -33,7 +33,7 @@ class Model(BaseModel):
 
 
 class Authored(Model):
-    """A model that people write. An unknown field is a mistake, and null means unset, as it does to Kubernetes."""
+    """A part of a manifest. An unknown field is an error, and null means unset, as it does to Kubernetes."""
 
     @model_validator(mode="before")
     @classmethod
@@ -63,7 +63,7 @@ class Mistake(ValueError):
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The remedy for a name that does not exist: the nearest one that does, or else all of them."""
+    """The remedy for a name that does not exist: the most similar name, or else a list of the names."""
     names = list(known)
     nearest = get_close_matches(word, names, n=1)
     return f"did you mean {nearest[0]!r}?" if nearest else f"use one of: {', '.join(names[:20])}"

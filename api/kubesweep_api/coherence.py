@@ -33,7 +33,9 @@ def _check_search(spec: SpecSections) -> None:
     elif not limits:
         raise Mistake(("budget",), f"nothing would end this sweep; set one of {', '.join(BUDGET_LIMITS)}")
     elif limits == ["gpuHours"] and not gpus_of(spec.template["spec"]):
-        raise Mistake(("budget", "gpuHours"), "the template asks for no GPU, so this never runs out; add another limit")
+        raise Mistake(
+            ("budget", "gpuHours"), "the template asks for no GPU, so this limit is never reached; add another limit"
+        )
     if spec.scheduler.forks and spec.checkpoints is None:
         raise Mistake(("checkpoints",), "scheduler pbt copies checkpoints between trials; add checkpoints.claimName")
     if spec.scheduler.forks and spec.confirm is not None:
@@ -58,7 +60,9 @@ def _check_launcher_features(spec: SpecSections) -> None:
     for path, used in needs_command.items():
         if used:
             name = spec.trainer["name"]
-            raise Mistake(path, f"this needs the trainer's argv; write the image's entrypoint as {name!r}'s command")
+            raise Mistake(
+                path, f"this needs a command in the template; write the image's entrypoint as {name!r}'s command"
+            )
 
 
 def _check_placeholders(spec: SpecSections) -> None:
@@ -81,7 +85,7 @@ def _check_placeholders(spec: SpecSections) -> None:
 
 def _existence_problem(spec: SpecSections, name: str, parameters: dict[str, Parameter]) -> str | None:
     if name.startswith("params.") and name not in parameters:
-        return f"names no parameter; {suggest(name.removeprefix('params.'), (p.name for p in spec.parameters))}"
+        return f"is not a parameter; {suggest(name.removeprefix('params.'), (p.name for p in spec.parameters))}"
     if name == LAST_CHECKPOINT:
         return "has no value in a trial's first run; move it, with its flag, to checkpoints.resumeArgs"
     if name.startswith("trial.") and name not in TRIAL_VARIABLES:
@@ -91,7 +95,7 @@ def _existence_problem(spec: SpecSections, name: str, parameters: dict[str, Para
     if name == "trial.checkpointDir" and spec.checkpoints is None:
         return "has no value; set checkpoints.claimName"
     if name == "trial.dir" and not spec.trainer.get("command"):
-        return "is made for a trainer with a command; write the image's entrypoint as its command"
+        return "needs a command in the template; write the image's entrypoint as its command"
     return None
 
 

@@ -25,7 +25,7 @@ _TRIAL_COLUMNS = (
     _AGE,
     ("Parameters", "string", ".spec.parameters", 1),
 )
-_UNSEEN = "waiting for the operator; if this lasts, check that it runs and serves this namespace"
+_WAITING_MESSAGE = "waiting for the operator; if this lasts, check that it runs and serves this namespace"
 _BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
 
 
@@ -57,9 +57,9 @@ def _definition(
         "kind": {"type": "string"},
         "metadata": {"type": "object"},
     }
-    # So that an object has a phase from its first moment, at the cost of no write.
+    # A default gives a new object a phase without a write by the operator.
     schema["properties"]["status"]["default"] = {"phase": "Pending"} | (
-        {"message": _UNSEEN} if model is Experiment else {}
+        {"message": _WAITING_MESSAGE} if model is Experiment else {}
     )
     for path, validations in rules.items():
         node = schema

@@ -11,7 +11,7 @@ REMEDY = "results would not be comparable; start a new Experiment and name this 
 
 FIXED_BY_TRIALS = ("objective.direction", "objective.aggregate", "scheduler")
 PARAMETER_IDENTITY = ("name", "type", "shape")
-# These stay open until something has been measured, so that a mistyped image or metric can be put right in place.
+# These can change until there is a result, so that a mistyped image or metric can be corrected in the same sweep.
 FIXED_BY_RESULTS = (
     "objective.metric",
     "objective.holdout",

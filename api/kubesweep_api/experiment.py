@@ -37,7 +37,7 @@ class Experiment(Authored):
     spec: ExperimentSpec
     """What to search, and how."""
     status: ExperimentStatus = Field(default_factory=ExperimentStatus)
-    """How the sweep goes."""
+    """The sweep's progress and results."""
 
     @property
     def name(self) -> str:

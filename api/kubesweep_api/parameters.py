@@ -37,7 +37,7 @@ class Parameter(Authored):
     step: Annotated[Number, Field(gt=0)] | None = None
     """Only min, min + step, min + 2 step and so on are tried."""
     distribution: Literal["uniform", "normal"] = "uniform"
-    """normal favours the middle of the range, with min and max three deviations away. On a log scale: log-normal."""
+    """normal (log-normal on a log scale) favours the middle, with min and max three standard deviations away."""
     values: Values | None = None
     """The choices: strings, numbers or booleans. Quote a number to keep its spelling."""
     when: Condition | None = None
@@ -108,7 +108,7 @@ def by_placeholder(parameters: Sequence[Parameter]) -> dict[str, Parameter]:
 
 
 def check_space(parameters: Sequence[Parameter]) -> None:
-    """Refuse parameters that are each fine but do not fit together. Paths start at `parameters`."""
+    """Checks across parameters: names, the number of dimensions, and conditions. Paths start at `parameters`."""
     by_name: dict[str, Parameter] = {}
     for index, parameter in enumerate(parameters):
         if parameter.name in by_name:
@@ -127,10 +127,10 @@ def _condition_problem(name: str, when: Condition, by_name: dict[str, Parameter]
     if parent is None:
         return f"there is no parameter {when.parameter!r}; {suggest(when.parameter, by_name)}"
     if parent.shape is not None or parent.type == "float":
-        return f"{parent.name!r} cannot switch a parameter on; name an int, ordinal or categorical without a shape"
+        return f"{parent.name!r} cannot be used in a condition; name an int, ordinal or categorical without a shape"
     for value in when.in_:
         if not _can_take(parent, value):
-            return f"{parent.name!r} is never {value!r}; list only values that it can take"
+            return f"{parent.name!r} is never {value!r}; list only values that are {parent.allowed_values}"
     ancestor: Parameter | None = parent
     for _ in by_name:
         if ancestor is None:

@@ -24,9 +24,9 @@ class Objective(Authored):
     aggregate: Literal["last", "best"] = "last"
     """How one trial's reports become its score."""
     target: Number | None = None
-    """End the sweep once a fully trained trial scores this well."""
+    """End the sweep once a fully trained trial reaches this score."""
     holdout: MetricName | None = None
-    """A metric that is recorded, never shown to the search, and revealed for the winner when the sweep ends."""
+    """A metric that is recorded, never shown to the search, and shown for the winner when the sweep ends."""
 
     def loss(self, value: float) -> float:
         """The value on a scale where lower is better."""
@@ -71,7 +71,7 @@ class Scheduler(Authored):
     reduction_factor: Annotated[Positive, Field(ge=2, le=100)] = 3
     """One trial in this many passes a rung, and the next rung is this many times further."""
     population: Annotated[Positive, Field(ge=2, le=1000)] | None = None
-    """For pbt: how many members train side by side."""
+    """For pbt: how many members are compared with each other."""
     interval: Steps | None = None
     """For pbt: the steps between two comparisons."""
 
@@ -94,11 +94,11 @@ class Scheduler(Authored):
 
 class Budget(Authored):
     trials: Annotated[Positive, Field(le=100_000)] | None = None
-    """Configurations to try, whatever their outcome. Those begun finish their rungs."""
+    """Configurations to try, whatever their outcome. Started trials still finish their rungs."""
     steps: Positive | None = None
     """Training steps over all trials."""
     duration: Duration | None = None
-    """Time from the first trial's start, such as 6h. It stands still while the sweep is suspended."""
+    """Time from the first trial's start, such as 6h. Time while the sweep is suspended does not count."""
     gpu_hours: Annotated[Number, Field(gt=0)] | None = None
     """GPU time over all trials. Time in a queue does not count."""
     failures: Count | None = None
@@ -120,7 +120,7 @@ class KnownResult(Authored):
 
 class WarmStart(Authored):
     experiments: Annotated[tuple[Annotated[str, Field(max_length=253)], ...], Field(max_length=16)] = ()
-    """Earlier Experiments in this namespace whose results inform the search, on no budget."""
+    """Earlier Experiments in this namespace whose results inform the search. They use no budget."""
     points: Annotated[tuple[Parameters, ...], Field(max_length=1000)] = ()
     """Configurations to try first. The algorithm fills in the parameters that one leaves out."""
     results: Annotated[tuple[KnownResult, ...], Field(max_length=5000)] = ()
@@ -129,6 +129,6 @@ class WarmStart(Authored):
 
 class Confirm(Authored):
     top: Annotated[Positive, Field(le=20)] = 3
-    """How many leaders to train again."""
+    """How many of the best configurations to train again."""
     seeds: Annotated[Positive, Field(ge=2, le=100)] = 5
-    """On how many fresh seeds, the same ones for each leader."""
+    """On how many new seeds. Each configuration gets the same ones."""

@@ -33,7 +33,7 @@ class TrialOptions(Authored):
 
 class SpecSections(Authored):
     objective: Objective
-    """What makes a trial good."""
+    """The metric to optimize."""
     parameters: Annotated[tuple[Parameter, ...], Field(min_length=1, max_length=MAX_DIMENSIONS)]
     """The search space."""
     constraints: Annotated[tuple[Annotated[str, Field(max_length=1024)], ...], Field(max_length=32)] = ()
@@ -51,9 +51,9 @@ class SpecSections(Authored):
     checkpoints: Checkpoints | None = None
     """Gives each trial a folder, so that it can be paused, resumed and forked."""
     warm_start: WarmStart = Field(default_factory=WarmStart)
-    """What is known before the first trial."""
+    """Configurations to try first, and results from earlier sweeps."""
     confirm: Confirm | None = None
-    """Train the leaders again on fresh seeds before naming the winner."""
+    """Train the best configurations again on fresh seeds before naming the winner."""
     trial: TrialOptions = Field(default_factory=TrialOptions)
     """How each trial runs."""
     suspend: Flag = False
@@ -88,7 +88,7 @@ class SpecSections(Authored):
         return self.checkpoints is not None and (self.trial.nodes == 1 or not self.pauses_from_outside)
 
     def search(self, priors: tuple[KnownResult, ...] = ()) -> SearchSpec:
-        """What the suggestion service is told, given the results of `warmStart.experiments`."""
+        """The spec for the suggestion service, given the results of `warmStart.experiments`."""
         return SearchSpec(
             direction=self.objective.direction,
             parameters=self.parameters,

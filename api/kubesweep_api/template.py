@@ -1,4 +1,4 @@
-"""The pod template. It passes through whole; these are the few things that kubesweep needs to know about it."""
+"""The pod template. It is passed on unchanged. These are the few fields that kubesweep reads or checks."""
 
 import math
 import re
@@ -83,7 +83,7 @@ def _without_nulls(value: object) -> object:
 
 
 def _check_size(template: Json) -> None:
-    """Every trial's pod is a copy of it, made by a process that all experiments share."""
+    """The operator copies it for every trial, so a huge one would slow down all experiments."""
     level: list[object] = [template]
     for _ in range(MAX_DEPTH):
         lists = (
@@ -91,9 +91,9 @@ def _check_size(template: Json) -> None:
         )
         level = [child for children in lists for child in children]
     if level:
-        raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep, which no pod is; remove what is")
+        raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep; remove the deeply nested field")
     if (size := len(to_json(template, fallback=str))) > MAX_BYTES:
-        raise ValueError(f"it takes {size:,} bytes, and may take {MAX_BYTES:,}; move scripts and data to a ConfigMap")
+        raise ValueError(f"its {size:,} bytes pass the limit of {MAX_BYTES:,}; move scripts and data to a ConfigMap")
 
 
 def _check_outline(template: Json) -> Json:
@@ -119,7 +119,7 @@ def _open_object(properties: Json, required: list[str]) -> Json:
     return schema | ({"required": required} if required else {})
 
 
-# Only the fields that admission rules read: the whole pod schema is large, and would prune fields newer than ours.
+# Only the fields that admission rules read: the whole pod schema is large, and would drop fields newer than itself.
 _ARGUMENTS = {"type": "array", "maxItems": 1024, "items": {"type": "string"}}
 _VARIABLES = {"type": "array", "maxItems": 1024, "items": _open_object({"name": {"type": "string"}}, ["name"])}
 _CONTAINER = _open_object(

@@ -13,7 +13,7 @@ Value = bool | int | float | str
 
 
 def canonical(value: Value) -> Value:
-    """Whole numbers are integers, because the API server hands 1.0 back as 1."""
+    """Whole numbers are integers, because the API server returns 1.0 as 1."""
     if isinstance(value, float) and value.is_integer() and abs(value) <= LARGEST_EXACT_INTEGER:
         return int(value)
     return value
@@ -25,7 +25,7 @@ def as_text(value: Value) -> str:
 
 
 def identity(value: Value) -> tuple[bool, Value]:
-    """A key that tells true from 1, which Python's own equality does not."""
+    """A key under which true and 1 differ. In Python they are equal."""
     return isinstance(value, bool), value
 
 

@@ -33,7 +33,7 @@ const char *next_value(Words *words, const char *key) {
 
 const char *value_of(Words words, const char *key) { return next_value(&words, key); }
 
-/* Takes `word` over. Appending NULL only makes sure that the list exists. */
+/* The list takes ownership of `word`. Appending NULL only makes sure that the list exists. */
 static char **append(char **words, size_t *count, char *word) {
     if (!(words = reallocarray(words, *count + 2, sizeof *words))) die("out of memory");
     if (word) words[(*count)++] = word;
@@ -57,7 +57,7 @@ char **read_words(const char *path) {
     return append(words, &count, NULL);
 }
 
-/* In one pass, so that a value which looks like a placeholder stays as it is. */
+/* In one pass, so that a value which looks like a placeholder stays as it is. The same as placeholders.py. */
 static char *substitute(Words assignment, const char *text) {
     char *result;
     size_t size;
@@ -97,7 +97,7 @@ char **arguments_for(Words assignment, Words argv) {
     return append(arguments, &count, NULL);
 }
 
-/* Takes `arguments` over. `checkpoint` is NULL if there is nothing to resume from. */
+/* Takes ownership of `arguments`. `checkpoint` is NULL if there is nothing to resume from. */
 char **with_resume_arguments(char **arguments, Words assignment, const char *checkpoint) {
     if (!checkpoint) return arguments;
     char *replacement[] = {format("replace=%s", value_of(assignment, "last")), format("with=%s", checkpoint), NULL};
@@ -110,7 +110,7 @@ char **with_resume_arguments(char **arguments, Words assignment, const char *che
     return arguments;
 }
 
-static bool is_set_anew(Words assignment, const char *variable) {
+static bool is_overridden(Words assignment, const char *variable) {
     for (const char *setting; (setting = next_value(&assignment, "set"));)
         if (strncmp(setting, variable, strcspn(variable, "=") + 1) == 0) return true;
     return false;
@@ -120,7 +120,7 @@ char **environment_for(Words assignment) {
     char **variables = NULL;
     size_t count = 0;
     for (char **variable = environ; *variable; variable++)
-        if (!is_set_anew(assignment, *variable))
+        if (!is_overridden(assignment, *variable))
             variables = append(variables, &count, substitute(assignment, *variable));
     for (const char *setting; (setting = next_value(&assignment, "set"));)
         variables = append(variables, &count, format("%s", setting));

@@ -1,4 +1,4 @@
-"""Where the next configuration comes from: a warm start's points, then the algorithm, then whatever is left."""
+"""Where the next configuration comes from: a warm start's points, then the algorithm, then any untried one."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
@@ -36,7 +36,7 @@ class Proposer:
         yield from self._algorithm.propose(ask)
         yield from (self._space.decode(row) for row in self._space.sample(ask.rng, 32))
         if self._untried is None:
-            # More effort than the check that the constraints can be met, which a scarce kind may pass by luck.
+            # More effort than in check_feasible, which constraints that are rarely met may have passed by luck.
             yield from permitted(self._space, ask.rng, effort=10)
         else:
             yield from permitted(self._space, ask.rng, effort=0.005)

@@ -4,7 +4,7 @@ import pytest
 
 from kubesweep.manifest import load_manifest, read_manifest
 from kubesweep.manifest.pod_fields import SCHEMA_FILE
-from kubesweep.manifest.pod_schema import clients_schema
+from kubesweep.manifest.pod_schema import schema_from_client
 from tests.client.support import MANIFEST, kubesweep, write
 
 CLAIM = "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: sweeps}\n"
@@ -112,7 +112,7 @@ def test_another_unknown_pod_field_passes_with_a_warning(command, field):
 
 
 def test_the_pod_fields_are_those_of_the_kubernetes_client():
-    assert json.loads(SCHEMA_FILE.read_text()) == clients_schema(), "run python -m kubesweep.manifest.pod_schema"
+    assert json.loads(SCHEMA_FILE.read_text()) == schema_from_client(), "run python -m kubesweep.manifest.pod_schema"
 
 
 def test_faulty_items_are_all_reported_without_blaming_their_list():

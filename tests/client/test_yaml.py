@@ -92,7 +92,7 @@ REFUSED = {
     ),
     "no-break space": ("a: 1\nb:\xa02\nc: 3\n", "3: broken YAML.*a no-break space here or just above"),
     "no-break spaces throughout": ("a:\xa01\nb:\xa02\n", "1: got .*a no-break space"),
-    "Markdown fence": ("```yaml\na: 1\n```\n", "1: broken YAML.*``` is Markdown's"),
+    "Markdown fence": ("```yaml\na: 1\n```\n", "1: broken YAML.*``` is Markdown"),
     "open quote": ('a: 1\nb: "x\nc: 2\n', "3: broken YAML.*from line 2"),
     "control character": ("a: é\nb: \x1b\n", "2: YAML forbids the character U\\+001B"),
     "alias of itself": ("a: &a [*a]\n", "1: \\*a names no complete anchor"),

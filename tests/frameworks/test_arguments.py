@@ -2,10 +2,9 @@
 
 import json
 
-from tests.frameworks.environment import VARIABLES, VENV
-
 import kubesweep
 from kubesweep_operator.backends.local.folder import log_path
+from tests.frameworks.environment import VARIABLES, VENV
 from tests.manifests import choices, experiment
 
 HYDRA = """

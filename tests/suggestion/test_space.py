@@ -114,12 +114,12 @@ def test_every_trial_meets_the_constraint(constraint):
 REFUSED = {
     "a > 8": "holds for none",
     "a % 2": "rather than true or false",
-    "a = 2": "is no expression",
+    "a = 2": "is not an expression",
     "dept > 1": "did you mean 'depth'",
     "learning-rate > 0": r'write params\["learning-rate"\]',
     "model.kind == cnn": "put text in quotes",
-    "__import__('os').getpid() > 0": "is no function",
-    "a.__class__ == 1": "is no parameter",
+    "__import__('os').getpid() > 0": "is not a function",
+    "a.__class__ == 1": "is not a parameter",
     "[x for x in d] == d": "uses ListComp",
     "9 ** 9 ** 9 ** a > 0": "cannot be computed",
     "'x' * 10 ** 9 == 'y'": "arithmetic needs numbers",
@@ -131,7 +131,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("constraint", REFUSED, ids=lambda text: text[:30])
 def test_a_constraint_that_cannot_work_is_refused(constraint, monkeypatch):
-    monkeypatch.setattr("kubesweep_suggestion.space.feasible._EFFORT", 20_000)
+    monkeypatch.setattr("kubesweep_suggestion.space.feasible._WORK_LIMIT", 20_000)
     with pytest.raises(Mistake, match=REFUSED[constraint]) as caught:
         Search(spec_of(*CONSTRAINED, constraints=["a > 0", constraint]))
     assert caught.value.path == ("constraints", 1)

@@ -52,13 +52,13 @@ def run(
         console.print("Stopped before the end. The same command resumes it.")
         raise typer.Exit(0 if spec.suspend else INTERRUPTED)
     if not progress.saw_work:
-        console.print("It had already ended. Raise its budget to go on, or start afresh with another name or --dir.")
+        console.print("It had already ended. Raise its budget to go on, or start again with another name or --dir.")
     if sweep.failed:
         raise typer.Exit(SWEEP_FAILED)
 
 
 def _load_blas_with_one_thread() -> None:
-    """The search uses one, but OpenBLAS starts a busy thread for each core as it loads. Trainers inherit no limit."""
+    """The search uses one thread, but OpenBLAS starts one a core as it loads. Trainers do not inherit the limit."""
     if (variable := "OPENBLAS_NUM_THREADS") not in os.environ:
         os.environ[variable] = "1"
         import_module("scipy.linalg")

@@ -56,7 +56,7 @@ def use_checkpoint_dir(draft: Draft) -> None:
         return
     folder, where = PurePosixPath(draft.checkpoint_dir), ("algorithm", "algorithmSettings")
     if not draft.trainer.get("command"):
-        raise obstacle(where, "checkpoints need the trainer's argv; write the image's entrypoint as its command")
+        raise obstacle(where, "checkpoints need a command in the template; write the image's entrypoint as its command")
     if _mentions(draft, folder):
         _move(draft, folder, "${trial.checkpointDir}")
         draft.note(where, f"{folder} becomes ${{trial.checkpointDir}}")
@@ -83,7 +83,7 @@ def _read_from(draft: Draft, field: str, path: PurePosixPath) -> None:
     folder = path.parent if field == "file" else path
     if not draft.trainer.get("command"):
         remedy = f"write the image's entrypoint as the command, and set metrics.{field}"
-        draft.note(where, f"the output is read instead of {path}, which needs the trainer's argv; {remedy}")
+        draft.note(where, f"the output is read instead of {path}, which needs a command in the template; {remedy}")
     elif _mentions(draft, path):
         # Unlike a mount, this works under `kubesweep run` too.
         moved = "${trial.dir}" if path == folder else f"${{trial.dir}}/{path.name}"

@@ -20,15 +20,15 @@ def add_history(draft: Draft, trials: Sequence[models.Trial]) -> None:
     outcomes = [
         models.Outcome(parameter_assignments=trial.spec.parameter_assignments, observation=trial.status.observation)
         for trial in own
-        # Katib does not record how far a trial that it stopped had come, so that score compares with no other.
+        # Katib does not record how far a trial that it stopped had come, so its score cannot be compared.
         if trial.status.conditions and trial.status.conditions[-1].type == "Succeeded"
     ]
     outcomes = outcomes if own else [draft.katib.status.current_optimal_trial]
     results = [result for outcome in outcomes if (result := _result(draft, outcome))]
     if results and draft.checkpoint_dir is not None:
-        draft.note((), "earlier Trials are left out, since a pbt trial's score is not its parameters' alone")
+        draft.note((), "earlier Trials are left out, since a pbt trial's score also depends on its ancestors")
     elif results:
-        kept = draft.spec["warmStart"]["results"] = _as_many_as_fit(results, draft.katib.spec.objective)
+        kept = draft.spec["warmStart"]["results"] = _within_size_limit(results, draft.katib.spec.objective)
         which = "those that succeeded" if len(kept) == len(results) else "the best and the last that fit in a manifest"
         source = f"{len(kept)} of {len(own)} Trials, {which}," if own else "the best trial so far"
         draft.note((), f"warmStart.results has {source} to inform the search; they use no budget")
@@ -36,8 +36,8 @@ def add_history(draft: Draft, trials: Sequence[models.Trial]) -> None:
         draft.note((), f"none of the {len(own)} Trials succeeded with a number, so there is no warm start")
 
 
-def _as_many_as_fit(results: list[Json], objective: models.Objective) -> list[Json]:
-    """A tenth of the room goes to the best, and the rest to the last. They stay in their order."""
+def _within_size_limit(results: list[Json], objective: models.Objective) -> list[Json]:
+    """A tenth of the space is for the best results, and the rest for the latest. They stay in their order."""
     room = max(MAX_BYTES // max(len(json.dumps(result)) for result in results), 1)
     places = range(len(results))
     by_score = sorted(places, key=lambda place: results[place]["objective"], reverse=objective.type == "maximize")

@@ -38,7 +38,7 @@ _SETTINGS = {
 
 
 class _Settings:
-    """An algorithm's settings. Those that nothing takes are reported as dropped."""
+    """An algorithm's settings. Those that are never read are reported as dropped."""
 
     def __init__(self, algorithm: models.Algorithm, section: str) -> None:
         self.path = (section, "algorithmSettings")
@@ -63,7 +63,7 @@ class _Settings:
             pass
         raise obstacle(self.path, f"{name} is {text!r:.80}; write a number")
 
-    def note_the_rest(self, draft: Draft) -> None:
+    def note_unused(self, draft: Draft) -> None:
         for name, (index, value) in self._left.items():
             draft.note((*self.path, index), f"{name}={value} has no counterpart and is dropped")
 
@@ -124,7 +124,10 @@ def add_algorithm(draft: Draft) -> None:
         draft.note(where, difference)
     if "random_state" in settings:
         algorithm["seed"] = int(settings.number("random_state")) % 2**32
-        draft.note(settings.path, "random_state becomes the seed, which repeats a search but not Katib's points")
+        draft.note(
+            settings.path,
+            "random_state becomes the seed, which makes the search repeatable, with other points than Katib's",
+        )
     elif ours != "grid":
         draft.note(
             where, "no configuration is tried twice, and each run tries the same ones until algorithm.seed changes"
@@ -135,14 +138,17 @@ def add_algorithm(draft: Draft) -> None:
         _add_hyperband(draft, settings)
     elif name == "pbt":
         _add_pbt(draft, settings)
-    settings.note_the_rest(draft)
+    settings.note_unused(draft)
 
 
 def _numeric_settings(draft: Draft, settings: _Settings, ours: str) -> Json:
     # Katib takes 0 for the counts, where the least here is 1.
     kept = {new: settings.number(old) or 1 for old, new in _SETTINGS.get(ours, {}).items() if old in settings}
     if "gamma" in kept:
-        draft.note(settings.path, "gamma is the share of trials that count as good; Hyperopt applies it to their root")
+        draft.note(
+            settings.path,
+            "gamma is the share of trials that count as good; Hyperopt applies it to the square root of their number",
+        )
     return kept
 
 
@@ -161,7 +167,7 @@ def _add_hyperband(draft: Draft, settings: _Settings) -> None:
     names = [parameter.name for parameter in draft.katib.spec.parameters]
     if draft.resource not in names:
         raise obstacle(
-            settings.path, f"resource_name {draft.resource!r} is no parameter; {suggest(draft.resource, names)}"
+            settings.path, f"resource_name {draft.resource!r} is not a parameter; {suggest(draft.resource, names)}"
         )
     eta = settings.number("eta", default=3)
     factor = max(round(eta), 2) if eta > 0 else 3
@@ -215,4 +221,4 @@ def add_early_stopping(draft: Draft) -> None:
         f"scheduler.maxSteps is {UNKNOWN_MAX_STEPS}, which lets every training run to its end; "
         "set it to the reports of a full training, and `kubesweep plan` gives the true cost",
     )
-    settings.note_the_rest(draft)
+    settings.note_unused(draft)

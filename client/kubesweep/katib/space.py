@@ -85,7 +85,7 @@ def _range(parameter: models.Parameter, low: float, high: float, algorithm: str,
     if not step or (kind == "int" and step == 1):
         return result
     if algorithm in _IGNORE_STEP or (logarithmic and algorithm == "multivariate-tpe"):
-        note(f"step {as_text(step)} is dropped, since Katib's {algorithm} does not keep to it either")
+        note(f"step {as_text(step)} is dropped, since Katib's {algorithm} ignores it too")
         return result
     if algorithm in _HYPEROPT and abs(math.remainder(low, step)) > 1e-9 * step:
         note(f"steps count from min ({as_text(low)}); Katib rounds to multiples of {as_text(step)}, even out of range")
@@ -101,7 +101,7 @@ def _distribution(parameter: models.Parameter, low: float, algorithm: str, note:
             note("searched on a linear scale; Katib's bayesianoptimization fails on a range that reaches zero")
             return "uniform"
         if written != "logUniform":
-            note("scale is log, because Katib's bayesianoptimization searches every double so; remove it for linear")
+            note("scale is log, because Katib's bayesianoptimization uses it for every double; remove it for linear")
         return "logUniform"
     if written != "uniform":
         note(f"{written} is dropped, since Katib's {algorithm} ignores it; set scale or distribution to have it")

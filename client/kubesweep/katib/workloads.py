@@ -189,7 +189,8 @@ def _add_limits(draft: Draft, limits: _Limits) -> None:
     if limits.active_deadline_seconds:
         trial["timeout"] = f"{limits.active_deadline_seconds}s"
         draft.note(
-            (*_WHERE, "spec"), "activeDeadlineSeconds becomes trial.timeout, which limits each run, queueing aside"
+            (*_WHERE, "spec"),
+            "activeDeadlineSeconds becomes trial.timeout, which limits each run, not counting time in a queue",
         )
     if limits.backoff_limit is None:
         draft.note((*_WHERE, "spec"), "a crash is not retried (a Job tries 6 more times); set trial.retries for that")

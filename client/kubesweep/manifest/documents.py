@@ -1,6 +1,6 @@
 """Reads a YAML or JSON file into the Kubernetes objects that kubectl would send, and remembers each field's line.
 
-The syntax is libyaml's, from which kubectl's parser descends. Values are built from its events, so that a file past
+The syntax is libyaml's, on which kubectl's parser is based. Values are built from its events, so that a file past
 a limit is refused before it has been expanded.
 """
 
@@ -22,7 +22,7 @@ from kubesweep_api.values import as_text
 MAX_MEBIBYTES = 3  # The most that the API server takes in one request.
 MAX_DEPTH = 64
 MAX_MISTAKES_SHOWN = 10
-# What each value counts beyond its text, so that one limit bounds both the characters and the number of values.
+# Added to each value's length, so that one limit bounds both the characters and the number of values.
 _VALUE_BYTES = 8
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 _TEXT_TAGS = {None, "!", "tag:yaml.org,2002:str"}
@@ -86,7 +86,7 @@ def read_documents(file: Path, *, max_mebibytes: int = MAX_MEBIBYTES) -> list[Do
 
 
 def parse_documents(text: str, file: Path, *, max_mebibytes: int = MAX_MEBIBYTES) -> list[Document]:
-    # kubectl ends the last line too, which shows in a block of text.
+    # kubectl also adds a missing last line break, which changes a block scalar at the end of the file.
     builder = _Builder(file, text if text.endswith("\n") else text + "\n", max_mebibytes)
     documents = []
     for root in builder.roots():
@@ -98,7 +98,7 @@ def parse_documents(text: str, file: Path, *, max_mebibytes: int = MAX_MEBIBYTES
             if isinstance(node.value, dict):
                 documents.append(Document(file, node))
             elif node.value is not None:
-                remedy = _copying_slip(str(node.value)) or "a manifest starts with apiVersion and kind"
+                remedy = _paste_problem(str(node.value)) or "a manifest starts with apiVersion and kind"
                 raise builder.refusal(node.line, f"got {node.value!r:.60}; {remedy}")
     return documents
 
@@ -110,11 +110,11 @@ def _objects_in(root: _Node) -> list[_Node]:
     return [item for _, item in items.children.values()]
 
 
-def _copying_slip(text: str) -> str | None:
-    """What comes along when YAML is copied from a web page or a chat."""
+def _paste_problem(text: str) -> str | None:
+    """Characters that get into YAML when it is copied from a web page or a chat."""
     if "\N{NO-BREAK SPACE}" in text:
         return "there is a no-break space here or just above, as in text copied from a web page; type a plain one"
-    return "``` is Markdown's, not YAML's; remove the lines with it" if "```" in text else None
+    return "``` is Markdown, not YAML; remove the lines with it" if "```" in text else None
 
 
 class _Builder:
@@ -147,7 +147,7 @@ class _Builder:
         line = lines[number - 1]
         if "\t" in line[: len(line) - len(line.lstrip())]:
             remedy = "indent with spaces, not tabs"
-        elif slip := _copying_slip("\n".join(lines[max(number - 2, 0) : number])):
+        elif slip := _paste_problem("\n".join(lines[max(number - 2, 0) : number])):
             remedy = slip
         elif "${" in line and "flow" in (error.context or ""):
             remedy = 'inside [ ] or { }, quote a value that holds a placeholder, as in "--lr=${params.lr}"'

@@ -34,7 +34,7 @@ class Manifest:
     experiment: Experiment
     document: Document
     doubts: tuple[str, ...]
-    """Fields that may be mistakes, each with its file and line."""
+    """Warnings about unknown pod fields, each with its file and line."""
 
     @contextmanager
     def placing_mistakes(self, *root: str) -> Iterator[None]:
@@ -69,7 +69,7 @@ def read_manifest(file: Path) -> Manifest:
 
 
 def causes_of(error: ValidationError) -> list[Mistake]:
-    """The mistakes, without pydantic's complaint that a list is too short once its faulty items are gone."""
+    """The mistakes, without pydantic's added error that a list is too short after its invalid items are dropped."""
     mistakes = mistakes_in(error)
     above = {mistake.path[:length] for mistake in mistakes for length in range(len(mistake.path))}
     return [mistake for mistake in mistakes if mistake.path not in above]
@@ -84,12 +84,12 @@ def _the_experiment(file: Path, documents: list[Document]) -> Document:
         raise ours[1].refusal(
             [Mistake((), f"one of {len(ours)} Experiments in this file; give each a file of its own")]
         )
-    if candidates := experiments or [document for document in documents if _might_be_meant(document.data)]:
+    if candidates := experiments or [document for document in documents if _could_be_the_experiment(document.data)]:
         raise candidates[0].refusal(_envelope_mistakes(file, candidates[0].data))
     raise InputError(f"{file}:1: no Experiment here; start with `apiVersion: {API_VERSION}` and `kind: Experiment`")
 
 
-def _might_be_meant(data: Json) -> bool:
+def _could_be_the_experiment(data: Json) -> bool:
     return "kind" not in data or str(data.get("apiVersion", API_VERSION)).startswith("kubesweep")
 
 
@@ -128,7 +128,7 @@ def _misread_values(experiment: Experiment, document: Document) -> Iterator[str]
 
 
 def _python_spellings(parsed: object, data: Any, path: FieldPath) -> Iterator[Mistake]:
-    """The models also take max_steps for maxSteps, for Python's sake. The API server does not."""
+    """The models also take max_steps for maxSteps, for use from Python. The API server does not."""
     if isinstance(parsed, tuple) and isinstance(data, list):
         for index, (item, written) in enumerate(zip(parsed, data, strict=True)):
             yield from _python_spellings(item, written, (*path, index))

@@ -12,20 +12,20 @@ Schema = dict[str, dict[str, str | None]]
 
 ROOT = "V1PodTemplateSpec"
 SCHEMA_FILE = pathlib.Path(__file__).with_name("pod_schema.json")
-# Tight enough that a newer field which only extends a name, as restartPolicyRules did, is not taken for a slip.
-_LEAST_LIKENESS, _MOST_EXTRA_LETTERS = 0.8, 2
+# Strict enough that a newer field which extends a name, as restartPolicyRules did, is not taken for a typo.
+_MIN_SIMILARITY, _MAX_EXTRA_LETTERS = 0.8, 2
 
 
 def check_pod_fields(template: object, path: Path) -> tuple[list[Mistake], list[Mistake]]:
     """The misspelt fields, and the other unknown ones, which may only be newer than this release."""
-    misspelt, doubtful = [], []
+    misspelt, unknown = [], []
     for field, known in _unknown_fields(template, ROOT, path, json.loads(SCHEMA_FILE.read_bytes())):
-        if meant := _meant_by(str(field[-1]), known):
+        if meant := _likely_field(str(field[-1]), known):
             misspelt.append(Mistake(field, f"unknown field; did you mean {meant!r}?"))
         else:
             remedy = "unless your cluster is newer than kubesweep, check its spelling and indentation"
-            doubtful.append(Mistake(field, f"Kubernetes has no such field here; {remedy}"))
-    return misspelt, doubtful
+            unknown.append(Mistake(field, f"Kubernetes has no such field here; {remedy}"))
+    return misspelt, unknown
 
 
 def _unknown_fields(value: object, kind: str, path: Path, schema: Schema) -> Iterator[tuple[Path, list[str]]]:
@@ -40,7 +40,7 @@ def _unknown_fields(value: object, kind: str, path: Path, schema: Schema) -> Ite
                 yield from _unknown_fields(child, inner, (*path, name), schema)
 
 
-def _meant_by(name: str, known: list[str]) -> str | None:
-    candidates = {each.lower(): each for each in known if abs(len(each) - len(name)) <= _MOST_EXTRA_LETTERS}
-    nearest = get_close_matches(name.lower(), candidates, n=1, cutoff=_LEAST_LIKENESS)
+def _likely_field(name: str, known: list[str]) -> str | None:
+    candidates = {each.lower(): each for each in known if abs(len(each) - len(name)) <= _MAX_EXTRA_LETTERS}
+    nearest = get_close_matches(name.lower(), candidates, n=1, cutoff=_MIN_SIMILARITY)
     return candidates[nearest[0]] if nearest else None

@@ -11,7 +11,7 @@ from kubernetes import client
 from kubesweep.manifest.pod_fields import ROOT, SCHEMA_FILE, Schema
 
 
-def clients_schema() -> Schema:
+def schema_from_client() -> Schema:
     schema: Schema = {}
     waiting = {ROOT}
     while waiting:
@@ -23,5 +23,5 @@ def clients_schema() -> Schema:
 
 
 if __name__ == "__main__":
-    lines = (f"{json.dumps(name)}: {json.dumps(fields)}" for name, fields in sorted(clients_schema().items()))
+    lines = (f"{json.dumps(name)}: {json.dumps(fields)}" for name, fields in sorted(schema_from_client().items()))
     SCHEMA_FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -1,4 +1,4 @@
-"""What an unquoted YAML value means to kubectl, which is neither YAML 1.1 nor 1.2 to the letter."""
+"""What an unquoted YAML value means to kubectl, whose rules are not exactly those of YAML 1.1 or 1.2."""
 
 import math
 import re

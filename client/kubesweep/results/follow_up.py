@@ -19,9 +19,9 @@ from kubesweep_api.trial import Trial
 from kubesweep_api.values import Value, as_text, canonical
 
 _SUFFIX = "-next"
-_MATTERS = 0.05
+_MIN_IMPORTANCE = 0.05
 """The least share of importance."""
-_LEAST_REACH, _MOST_REACH = 0.08, 0.25
+_MIN_MARGIN, _MAX_MARGIN = 0.08, 0.25
 """How far the new range extends to each side of the best value, as a share of the old range."""
 _MAX_POINTS = 9
 _RANGE_FIELDS = ("min", "max", "step", "scale", "distribution")
@@ -45,7 +45,7 @@ class _Neighbourhood:
             return _distinct([centre, *self.leading])[:points]
         best, leading = axis.positions(self.best), axis.positions(self.leading)
         neighbours = np.diff(axis.positions(axis.grid(100))).max(initial=0) if axis.choices or axis.step else 0
-        least, most = max(_LEAST_REACH, neighbours), max(_MOST_REACH, neighbours)
+        least, most = max(_MIN_MARGIN, neighbours), max(_MAX_MARGIN, neighbours)
         low = np.clip(leading.min(), best.min() - most, best.min() - least)
         high = np.clip(leading.max(), best.max() + least, best.max() + most)
         values = axis.values(np.linspace(max(low, 0), min(high, 1), points))
@@ -55,7 +55,7 @@ class _Neighbourhood:
         return _distinct(values)
 
     def _shortened(self, values: list[Value]) -> list[Value]:
-        """With as few digits as keep them apart and within the old range."""
+        """With the fewest digits that keep them distinct and within the old range."""
         for digits in range(3, 14):
             short = [min(max(float(f"{value:.{digits}g}"), self.axis.low), self.axis.high) for value in values]
             if np.abs(self.axis.positions(short) - self.axis.positions(values)).max() < 0.005:
@@ -69,12 +69,12 @@ def follow_up(sweep: Sweep, *, algorithm: str = "grid", trials: int = 27) -> Jso
         raise InputError(f"cannot follow up with {trials} {algorithm} trials; use grid or random, and 2 to 100,000")
     spec, analysis = sweep.experiment.spec, Analysis(sweep)
     if spec.scheduler.forks:
-        raise InputError("a pbt winner is a schedule, with no one place to narrow to; the report shows that schedule")
+        raise InputError("a pbt winner is a schedule, so there is no range to narrow; the report shows that schedule")
     ranked = [best_trial(sweep), *analysis.leaders]
     near = {parameter.name: _neighbourhood(parameter, ranked) for parameter in spec.parameters}
-    in_use = {name for trial in ranked[: _leaders_among(len(ranked))] for name in trial.spec.parameters}
+    in_use = {name for trial in ranked[: _leader_count(len(ranked))] for name in trial.spec.parameters}
     undecided = [p for p in spec.parameters if p.element_names[0] in in_use and len(near[p.name].values(3)) > 1]
-    varied = _what_matters(analysis, undecided)
+    varied = _important_parameters(analysis, undecided)
     if algorithm == "grid":
         # Three points show whether the middle is best, so fewer parameters are better than fewer points.
         while len(varied) > 1 and 3 ** _dimensions(varied) > trials and varied[-1].shape is None:
@@ -102,8 +102,8 @@ def follow_up(sweep: Sweep, *, algorithm: str = "grid", trials: int = 27) -> Jso
     return {key: head[key] for key in ("apiVersion", "kind", "metadata")} | {"spec": in_order}
 
 
-def _what_matters(analysis: Analysis, parameters: Sequence[Parameter]) -> list[Parameter]:
-    """The most important first. By rank, or else one range that reaches into hopeless values would hide the rest."""
+def _important_parameters(analysis: Analysis, parameters: Sequence[Parameter]) -> list[Parameter]:
+    """The most important first. By rank of score, so that one range with very bad values does not hide the rest."""
     observed, name = analysis.observations, analysis.sweep.experiment.name
     ranks = np.unique(observed.scores, return_inverse=True)[1].astype(float)
     surrogate = fit(replace(observed, scores=ranks), analysis.objective, "extra-trees")
@@ -114,21 +114,21 @@ def _what_matters(analysis: Analysis, parameters: Sequence[Parameter]) -> list[P
     importance = surrogate.importance
     shares = {p.name: sum(importance.get(element, 0) for element in p.element_names) for p in parameters}
     ordered = sorted(parameters, key=lambda parameter: -shares[parameter.name])
-    return [parameter for parameter in ordered if shares[parameter.name] >= _MATTERS] or ordered[:1]
+    return [parameter for parameter in ordered if shares[parameter.name] >= _MIN_IMPORTANCE] or ordered[:1]
 
 
 def _dimensions(parameters: Sequence[Parameter]) -> int:
     return sum(parameter.shape or 1 for parameter in parameters)
 
 
-def _leaders_among(trials: int) -> int:
+def _leader_count(trials: int) -> int:
     return min(max(trials // 10, 4), 9)
 
 
 def _neighbourhood(parameter: Parameter, ranked: Sequence[Trial]) -> _Neighbourhood:
     names = parameter.element_names
     tried = [[t.spec.parameters[name] for name in names] for t in ranked if names[0] in t.spec.parameters]
-    leading = [value for values in tried[: _leaders_among(len(tried))] for value in values]
+    leading = [value for values in tried[: _leader_count(len(tried))] for value in values]
     axis = axis_for(parameter, parameter.name, leading)
     middle = axis.values(np.array([0.5]))
     return _Neighbourhood(axis, tried[0] if tried else middle, leading or middle)

@@ -1,4 +1,4 @@
-"""What a sweep will do and cost, as far as the manifest tells."""
+"""What a sweep will do and cost, as far as that follows from the manifest."""
 
 from collections.abc import Iterable, Iterator
 
@@ -25,7 +25,7 @@ _PARAMETERS_WIDTH = 240
 
 def plan_of(experiment: Experiment, doubts: Iterable[str], *, whole_pod: bool = False) -> Iterator[RenderableType]:
     spec = experiment.spec
-    # An administrator's own algorithm can be asked only from the cluster.
+    # An algorithm that an administrator has registered runs only in the cluster.
     registered = "/" in spec.algorithm.name
     search = Search((spec.replace(algorithm=Algorithm(name="random")) if registered else spec).search())
     outline = search.outline()

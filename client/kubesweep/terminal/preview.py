@@ -15,7 +15,7 @@ from kubesweep_operator.backends.local.command import command_of
 from kubesweep_operator.specs.render import render_files, render_template
 from kubesweep_sidecar.protocol import Folders
 
-_MOST_LINES, _MOST_CHARACTERS, _MOST_FILES = 5, 400, 3
+_MAX_LINES, _MAX_CHARACTERS, _MAX_FILES = 5, 400, 3
 
 
 def trial_preview(experiment: Experiment, trial: Trial, *, whole_pod: bool) -> Iterator[RenderableType]:
@@ -40,13 +40,13 @@ def trial_preview(experiment: Experiment, trial: Trial, *, whole_pod: bool) -> I
     if own:
         variables = " ".join(f"{name}={shlex.quote(command.variables[name])}" for name in own)
         yield labelled("Variables", _excerpt(variables.splitlines()))
-    for name, text in list(files.items())[:_MOST_FILES]:
+    for name, text in list(files.items())[:_MAX_FILES]:
         written = set((spec.trial.files or {})[name].splitlines())
         lines = text.splitlines()
-        filled_in = lines if len(lines) <= _MOST_LINES else [line for line in lines if line not in written]
+        filled_in = lines if len(lines) <= _MAX_LINES else [line for line in lines if line not in written]
         yield labelled("File", "\n  ".join([name, *_excerpt(filled_in).splitlines()]))
-    if len(files) > _MOST_FILES:
-        yield labelled("Other files", _excerpt([", ".join(list(files)[_MOST_FILES:])]))
+    if len(files) > _MAX_FILES:
+        yield labelled("Other files", _excerpt([", ".join(list(files)[_MAX_FILES:])]))
     yield Text()
 
 
@@ -55,4 +55,4 @@ def shortened(text: str, width: int | None) -> str:
 
 
 def _excerpt(lines: Sequence[str]) -> str:
-    return shortened("\n".join([*lines[:_MOST_LINES], *["..."] * (len(lines) > _MOST_LINES)]), _MOST_CHARACTERS)
+    return shortened("\n".join([*lines[:_MAX_LINES], *["..."] * (len(lines) > _MAX_LINES)]), _MAX_CHARACTERS)

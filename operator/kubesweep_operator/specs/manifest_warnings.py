@@ -20,16 +20,16 @@ _LIKE_A_TEST_METRIC = re.compile(r"(?<![a-z])(test|holdout|held_?out)(?![a-z])",
 _LIKE_A_PLACEHOLDER = re.compile(r"\$\{(?:\w+\.)?([\w.-]{1,63})\}")
 _USUAL_FACTORS = (2, 10)
 # Status holds 20 warnings, and those about the results must still fit.
-_MOST_OF_A_KIND = 4
+_MAX_OF_A_KIND = 4
 
 log = logging.getLogger(__name__)
 
 
 def manifest_warnings(experiment: Experiment) -> list[str]:
-    warnings = (experiment.metadata.annotations or {}).get(YAML_WARNINGS_ANNOTATION, "").splitlines()[:_MOST_OF_A_KIND]
+    warnings = (experiment.metadata.annotations or {}).get(YAML_WARNINGS_ANNOTATION, "").splitlines()[:_MAX_OF_A_KIND]
     for check in _CHECKS:
         try:
-            warnings += islice(check(experiment.spec), _MOST_OF_A_KIND)
+            warnings += islice(check(experiment.spec), _MAX_OF_A_KIND)
         except Exception:  # A fault in a warning must not affect the sweep.
             log.exception("A check of the manifest failed")
     return list(dict.fromkeys(warnings))

@@ -121,7 +121,7 @@ def standalone_template(experiment: Experiment, trial: Trial) -> Json:
 
 
 def add_environment(container: Json, variables: Mapping[str, str]) -> None:
-    # Ours come first, so that the template's own variables can refer to them or override them.
+    # kubesweep's come first, so that the template's own variables can refer to them or override them.
     own = container.get("env", [])
     taken = {variable["name"] for variable in own}
     ours = [{"name": name, "value": escape(value)} for name, value in variables.items()] + [UNBUFFERED]
@@ -142,7 +142,7 @@ def gpus_for(spec: ExperimentSpec, trial: Trial) -> float:
 
 
 def revision_of(spec: ExperimentSpec) -> str:
-    """A hash of what a pod is built from and cannot change in it later."""
+    """A hash of the settings that a pod is built from. A pod with another hash is out of date."""
     parts = spec.model_dump(
         mode="json",
         include={

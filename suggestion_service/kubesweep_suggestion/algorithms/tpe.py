@@ -13,7 +13,7 @@ from kubesweep_api.values import Number, Parameters, Positive
 from kubesweep_suggestion.algorithms.base import Algorithm, Ask, Context
 from kubesweep_suggestion.algorithms.opening import InitialPoints, is_opening, latin_hypercube
 from kubesweep_suggestion.evidence import Result
-from kubesweep_suggestion.space.features import Features, crowding, elbow_room
+from kubesweep_suggestion.space.features import Features, crowding, trial_spacing
 from kubesweep_suggestion.space.space import Floats
 
 # Bounds on the two densities, so that a suggestion costs the same at any length of history.
@@ -58,7 +58,7 @@ class TreeParzen(Algorithm[Settings]):
         if crashed := [len(good) + index for index, result in enumerate(others) if result.crashed]:
             gains -= self.evidence.caution * kernels[:, crashed].sum(axis=1) / (kernels.sum(axis=1) + floor)
         if running:
-            room = elbow_room(self.space, len(self.evidence.results))
+            room = trial_spacing(self.space, len(self.evidence.results))
             gains -= crowding(features[: len(candidates)], features[-len(running) :], room)
         return (self.space.decode(candidates[index]) for index in np.argsort(-gains, kind="stable"))
 

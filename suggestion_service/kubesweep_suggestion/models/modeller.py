@@ -11,7 +11,7 @@ from kubesweep_suggestion.models.acquisition import Candidates
 from kubesweep_suggestion.models.gaussian_process import Data, Posterior, fit
 from kubesweep_suggestion.models.sample import scale_curves, scale_finals, select
 from kubesweep_suggestion.models.surrogate import Surrogate, Tether
-from kubesweep_suggestion.space.features import Features, elbow_room
+from kubesweep_suggestion.space.features import Features, trial_spacing
 from kubesweep_suggestion.space.space import Floats, Space
 
 _MOST_PENDING = 64
@@ -76,7 +76,7 @@ class Modeller:
             crashes = Posterior(self._crash_data(results), settings)
         rivals = _rivals(results) | {number for number, _ in pending}
         ranked = data.features[np.argsort(means, kind="stable")]
-        room = elbow_room(self._space, len(evidence.numbers))
+        room = trial_spacing(self._space, len(evidence.numbers))
         running = self._features(np.array([row for _, row in pending]).reshape(-1, len(self._space)))
         return Surrogate(
             features=self._features,
@@ -89,7 +89,7 @@ class Modeller:
             crashes=crashes,
             caution=evidence.caution,
             taken=ranked if not self._has_curves and _has_gathered(ranked, room) else running,
-            elbow_room=room,
+            trial_spacing=room,
             tether=None if self._has_curves else Tether(ranked[: max(len(ranked) // 5, 3)], losses.scatter),
         )
 

@@ -48,8 +48,8 @@ class Surrogate:
     """Above 0 where a trial is expected to crash."""
     caution: float
     taken: Floats
-    """The features of the trials that a new one should leave `elbow_room`: those under way, at least."""
-    elbow_room: float
+    """The features of the trials that a new one should leave `trial_spacing`: those under way, at least."""
+    trial_spacing: float
     tether: Tether | None
 
     def leaders(self, count: int) -> Floats:
@@ -64,7 +64,7 @@ class Surrogate:
             gains += self.caution * log_ndtr(-mean / deviation)
         if self.tether is not None:
             gains -= self.tether.strain(features)
-        return gains - crowding(features, self.taken, self.elbow_room)
+        return gains - crowding(features, self.taken, self.trial_spacing)
 
     def prospects(self) -> dict[int, float]:
         """The gain from training each known trial to its end, by number."""

@@ -1,4 +1,4 @@
-"""Reasons to doubt a sweep's result. Each warning reads "headline: evidence; remedy", and is keyed by its kind."""
+"""Warnings about a sweep's results. Each reads "headline: evidence; remedy", and is keyed by its kind."""
 
 import logging
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def review_space(parameters: Sequence[Parameter]) -> dict[str, str]:
-    """What can be said before any trial."""
+    """The warnings that need no trial."""
     return rounding_warning(named_like_counts(parameters), "is named and bounded like a count")
 
 

@@ -1,4 +1,4 @@
-"""The warnings that need results. Each speaks only on evidence, since a warning that cries wolf gets ignored."""
+"""The warnings that need results. Each needs strong evidence, because users ignore warnings that are often false."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ import numpy as np
 
 from kubesweep_api.suggestion import SearchSpec, TrialRecord
 from kubesweep_api.values import as_text
-from kubesweep_suggestion.review.cohorts import Cohort, cohort_at, loss_at, telling_steps
+from kubesweep_suggestion.review.cohorts import Cohort, cohort_at, comparison_steps, loss_at
 from kubesweep_suggestion.review.counts import is_continuous, rounding_warning
 from kubesweep_suggestion.review.ties import always_tied, is_boolean
 from kubesweep_suggestion.space.axis import Axis
@@ -15,24 +15,24 @@ from kubesweep_suggestion.space.space import Floats, Space
 
 _MIN_TRIALS = 4
 _EDGE = 0.12
-_SURE = 2.5
+_SIGNIFICANT = 2.5
 """Standard deviations."""
 _NEGLIGIBLE, _DECISIVE = 3, 8
 """Differences in log likelihood."""
 _NARROW = 0.03
 _MIN_CROWD, _CROWD_SAMPLE = 15, 300
 _TRIALS_TO_EXPLORE_AN_AXIS = 8
-_MOST_INTEGERS = 40
+_MAX_INTEGERS = 40
 _MAX_NAMED = 5
 
 
 def check_results(spec: SearchSpec, trials: Sequence[TrialRecord]) -> dict[str, str]:
-    # In pbt a score belongs to a whole schedule, and gathering in one place is the purpose.
+    # In pbt a score belongs to a whole schedule, and the population is meant to converge.
     if spec.scheduler.forks:
         return {}
     space, sign = Space(spec.parameters), 1 if spec.direction == "minimize" else -1
     trials = sorted(trials, key=lambda trial: trial.number)
-    steps, late_step = telling_steps(spec, trials)
+    steps, late_step = comparison_steps(spec, trials)
     by_step = {step: cohort_at(space, trials, step, sign) for step in {*steps, late_step}}
     cohorts, late = [by_step[step] for step in steps], by_step[late_step]
     tied = always_tied(space, trials, late_step)
@@ -52,16 +52,16 @@ def check_results(spec: SearchSpec, trials: Sequence[TrialRecord]) -> dict[str, 
     rounded = rounding_warning(names, "changes the score only from one whole number to the next")
     if not late.varies:
         return found | rounded
-    # A staircase that the model takes for noise would hide a parameter that does nothing.
+    # The model would read the jumps from rounding as noise, which hides a parameter that has no effect.
     as_trained = [replace(c, rows=_rounded_rows(c, roundings)) if roundings else c for c in (cohorts[0], late)]
     finished = [(loss, trial) for trial in trials if (loss := loss_at(trial, np.inf, sign)) is not None]
     _, winner = min(finished or zip(late.losses, late.trials, strict=True), key=lambda pair: pair[0])
-    idle = [
+    unused = [
         axis
         for column, axis in enumerate(space.axes)
-        if axis in tied or all(_is_idle(cohort, column) for cohort in as_trained)
+        if axis in tied or all(_has_no_effect(cohort, column) for cohort in as_trained)
     ]
-    return _edges(late, winner) | found | rounded | _no_effect(idle)
+    return _edges(late, winner) | found | rounded | _no_effect(unused)
 
 
 def _listed(parts: Sequence[str]) -> str:
@@ -70,14 +70,14 @@ def _listed(parts: Sequence[str]) -> str:
 
 
 def _is_noise(cohort: Cohort) -> bool:
-    # With few trials for each unknown, a function that is merely intricate looks like noise too.
+    # With few trials for each unknown, a complicated function looks like noise too.
     if len(cohort) < max(15, 6 * cohort.unknowns):
         return False
     return cohort.model.gain < max(2 + cohort.unknowns / 2, len(cohort) / 10)
 
 
 def _edges(cohort: Cohort, winner: TrialRecord) -> dict[str, str]:
-    """Being at an edge is not enough: an axis that hardly matters ends up anywhere. It must improve towards it."""
+    """The score must also improve towards the edge, since the best value of an unimportant axis can be anywhere."""
     if len(cohort) < 2 * (cohort.unknowns + 1) or (row := cohort.space.encode(winner.parameters)) is None:
         return {}
     found = []
@@ -91,7 +91,7 @@ def _edges(cohort: Cohort, winner: TrialRecord) -> dict[str, str]:
         if isinstance(limit, str) or abs(row[column] - at_limit[column]) > _EDGE:
             continue
         worsening, deviation = cohort.model.difference(at_inner, at_limit)
-        if worsening > max(_SURE * deviation, 0.01):
+        if worsening > max(_SIGNIFICANT * deviation, 0.01):
             value = as_text(winner.parameters[axis.name])
             found.append(f"{axis.name}={value} ({'upper' if side else 'lower'} limit {as_text(limit)})")
     message = (
@@ -116,9 +116,9 @@ def _crowding(space: Space, trials: Sequence[TrialRecord]) -> dict[str, str]:
     rows = np.nan_to_num(rows, nan=-1)
     centre = np.median(rows, axis=0)
     is_near = (np.abs(rows - centre) <= _NARROW).all(axis=1)
-    # A search that has looked around first is meant to close in, though not to spend nearly everything there.
-    has_looked_around = (1 - is_near.mean()) * len(trials) >= _TRIALS_TO_EXPLORE_AN_AXIS * len(space)
-    if is_near.sum() < max(_MIN_CROWD, (0.95 if has_looked_around else 0.7) * len(rows)):
+    # A search that has explored is expected to converge, so it gets a higher threshold.
+    has_explored = (1 - is_near.mean()) * len(trials) >= _TRIALS_TO_EXPLORE_AN_AXIS * len(space)
+    if is_near.sum() < max(_MIN_CROWD, (0.95 if has_explored else 0.7) * len(rows)):
         return {}
     place = [
         f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={as_text(value):.40}"
@@ -142,15 +142,15 @@ def _roundings(cohort: Cohort) -> dict[int, np.ufunc]:
         if _might_be_a_count(axis)
         for rounding in (np.rint, np.floor, np.ceil)
     ]
-    # A refit is dear, so only the most promising get one. The best comes last, and so wins its column.
+    # A refit is slow, so only the best three get one. The best is last, so it replaces others of its column.
     promising = sorted(candidates, key=lambda candidate: candidate[2].gain)[-3:]
     return {column: rounding for column, rounding, each in promising if each.fitted(25).gain > model.gain + _DECISIVE}
 
 
 def _might_be_a_count(axis: Axis) -> bool:
-    # Nobody rounds a log range that reaches far below 1, and doing so would help the model merely as a change of scale.
+    # Scripts do not round a log range that goes far below 1. Rounding it would improve the fit only by rescaling it.
     has_small_fractions = axis.parameter.scale == "log" and axis.first < 0.5
-    return is_continuous(axis.parameter) and 2 <= axis.last - axis.first <= _MOST_INTEGERS and not has_small_fractions
+    return is_continuous(axis.parameter) and 2 <= axis.last - axis.first <= _MAX_INTEGERS and not has_small_fractions
 
 
 def _rounded_rows(cohort: Cohort, roundings: Mapping[int, np.ufunc]) -> Floats:
@@ -182,7 +182,7 @@ def _boolean_hint(axes: Sequence[Axis]) -> str:
     return " (argparse's type=bool reads false as true)" if any(map(is_boolean, axes)) else ""
 
 
-def _is_idle(cohort: Cohort, column: int) -> bool:
+def _has_no_effect(cohort: Cohort, column: int) -> bool:
     """Only where the whole range was tried, and the scores are so predictable that a small effect would show."""
     axis, positions = cohort.space.axes[column], cohort.rows[:, column]
     positions = positions[~np.isnan(positions)]

@@ -12,7 +12,7 @@ from kubesweep_suggestion.review.regression import Regression, regress
 from kubesweep_suggestion.space.space import Floats, Space
 
 MAX_SIZE = 120
-_ENOUGH = 20
+_MIN_LATE_TRIALS = 20
 _LATE_SHARE = 0.25
 
 
@@ -32,14 +32,14 @@ class Cohort:
 
     @property
     def unknowns(self) -> int:
-        """How many numbers it takes to say what each axis does at all."""
+        """The coefficients of a linear model: one for each range, and one for each category but the first."""
         return sum((axis.count or 2) - 1 if axis.unordered else int(axis.count != 1) for axis in self.space.axes)
 
     @cached_property
     def model(self) -> Regression:
-        """Of the losses as they are, with the bad ones drawn together, or of their ranks: whichever it predicts best.
+        """Fitted to the losses, their logarithms or their ranks, whichever it predicts best.
 
-        Without the ranks, one trial that all but diverged makes all the rest look like noise.
+        Without the ranks, one very bad score makes all the others look like noise.
         """
         # The difference of two huge losses can overflow, so they are scaled first.
         scaled = self.losses / np.abs(self.losses).max()
@@ -61,23 +61,24 @@ def loss_at(trial: TrialRecord, step: float, sign: int) -> float | None:
     return None if score is None else sign * score
 
 
-def telling_steps(spec: SearchSpec, trials: Sequence[TrialRecord]) -> tuple[list[float], float]:
-    """The first step, which no selection has biased, and the furthest that enough trials reached. inf is the end.
+def comparison_steps(spec: SearchSpec, trials: Sequence[TrialRecord]) -> tuple[list[float], float]:
+    """The steps at which to compare trials, and a late step. inf stands for the end of training.
 
-    Then a step late enough to speak for a full training, however few reached it. The first steps cannot: they favour
-    whatever learns quickly, and show nothing of what regularises.
+    The steps are the first one, which early stopping has not biased, and the furthest that enough trials reached.
+    The late step represents a full training, however few trials reached it. Early steps do not: they favour settings
+    that learn quickly, and show no effect of regularisation.
     """
     scored = [trial for trial in trials if trial.curve and trial.phase is not TrialPhase.FAILED]
     if spec.scheduler.name == "none" or not scored:
         return [np.inf], np.inf
     reached = sorted(np.inf if trial.phase is TrialPhase.SUCCEEDED else trial.curve[-1][0] for trial in scored)
-    common = reached[-min(_ENOUGH, len(reached))]
+    common = reached[-min(_MIN_LATE_TRIALS, len(reached))]
     late = max(common, _LATE_SHARE * max(trial.curve[-1][0] for trial in scored))
     return sorted({reached[len(reached) // 10], common}), late
 
 
 def cohort_at(space: Space, trials: Sequence[TrialRecord], step: float, sign: int) -> Cohort:
-    """A large one is cut to its first trials, which cover the space, its best, and a sample of the rest."""
+    """A large cohort is reduced to its first trials, which cover the space, its best, and a sample of the rest."""
     scored = [(trial, loss) for trial in trials if (loss := loss_at(trial, step, sign)) is not None]
     if len(scored) > MAX_SIZE:
         best = np.argsort([loss for _, loss in scored], kind="stable")[: MAX_SIZE // 8].tolist()

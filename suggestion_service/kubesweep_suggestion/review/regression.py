@@ -1,6 +1,6 @@
-"""A Gaussian process for asking what the results show, rather than where to look next.
+"""A Gaussian process that analyses the results for the warnings.
 
-Unlike the search's own model it has no opinion on length scales, so an axis that does nothing can drop out entirely.
+Unlike the search's own model it has no prior on length scales, so an axis with no effect can drop out entirely.
 """
 
 from dataclasses import dataclass, replace
@@ -29,10 +29,10 @@ class Regression:
     """The relevance of each axis, then the amplitude and the noise variance."""
 
     def fitted(self, evaluations: int) -> Self:
-        """With the most likely settings, sought from the present ones."""
+        """With the hyperparameters of highest likelihood, starting from the present ones."""
         gaps = self._gaps(self.rows, self.rows)
 
-        def surprise(logs: Floats) -> tuple[float, Floats]:
+        def negative_log_likelihood(logs: Floats) -> tuple[float, Floats]:
             signal = _kernel(gaps, logs)
             value, precision = _solve(signal, logs[-1], self.targets)
             weights = precision @ self.targets
@@ -42,7 +42,9 @@ class Regression:
             return value, np.r_[on_relevance, on_signal.sum(), np.exp(logs[-1]) * pull.trace()]
 
         bounds = [*[_RELEVANCE_BOUNDS] * self.rows.shape[1], _AMPLITUDE_BOUNDS, _NOISE_BOUNDS]
-        found = minimize(surprise, self.logs, jac=True, bounds=bounds, options={"maxfun": evaluations, "ftol": 1e-5})
+        found = minimize(
+            negative_log_likelihood, self.logs, jac=True, bounds=bounds, options={"maxfun": evaluations, "ftol": 1e-5}
+        )
         return replace(self, logs=found.x)
 
     def without(self, column: int) -> Self:
@@ -60,7 +62,7 @@ class Regression:
         return float(np.sqrt(np.mean((precision @ self.targets / precision.diagonal()) ** 2)))
 
     def difference(self, first: Floats, second: Floats) -> tuple[float, float]:
-        """The mean and deviation of the target at `first` less that at `second`."""
+        """The mean and deviation of the target at `first` minus that at `second`."""
         pair, signs, precision = np.array([first, second]), np.array([1, -1]), self._solution[1]
         covariances = signs @ _kernel(self._gaps(pair, self.rows), self.logs)
         variance = signs @ _kernel(self._gaps(pair, pair), self.logs) @ signs - covariances @ precision @ covariances
@@ -88,7 +90,7 @@ def _kernel(gaps: Floats, logs: Floats) -> Floats:
 
 
 def _solve(signal: Floats, log_noise: float, targets: Floats) -> tuple[float, Floats]:
-    """The negative log likelihood, less its constant, and the inverse of the covariance."""
+    """The negative log likelihood, without its constant, and the inverse of the covariance."""
     factor = lapack.dpotrf(signal + np.exp(log_noise) * np.eye(len(targets)), lower=True)[0]
     root = lapack.dtrtri(factor, lower=True)[0]
     return float(np.sum((root @ targets) ** 2) / 2 + np.log(factor.diagonal()).sum()), root.T @ root

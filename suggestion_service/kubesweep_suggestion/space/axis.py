@@ -26,7 +26,7 @@ class Axis:
         # In binary, 0.1 + 2 * 0.1 is not 0.3. In the decimals that the user wrote, it is.
         self._exact_first, self._exact_step = Fraction(str(self.first)), Fraction(str(self.step))
         self.count = None if continuous else (Fraction(str(self.last)) - self._exact_first) // self._exact_step + 1
-        """How many values it has, unless it is continuous."""
+        """The number of values, or None if the axis is continuous."""
 
         # Half a step beyond each end gives the end values as wide a share of the positions as the others.
         low = self.first - self.step / 2
@@ -47,7 +47,7 @@ class Axis:
         number = math.exp(number) if self.log else number
         if self.count is not None:
             return self.nth(min(max(round((number - self.first) / self.step), 0), self.count - 1))
-        # Short numbers are easier to read and to retype. A narrow range needs more digits to tell its values apart.
+        # Short numbers are easier to read and to retype. A narrow range needs more digits to keep its values distinct.
         narrowness = max(abs(self.first), abs(self.last)) / (self.last - self.first)
         digits = _SIGNIFICANT_DIGITS + max(round(math.log10(narrowness)), 0)
         return canonical(min(max(float(f"{number:.{digits}g}"), self.first), self.last))

@@ -24,7 +24,7 @@ _SYNTAX = (
 
 
 class _Inactive(Exception):
-    """The expression came to a parameter that this configuration does not have."""
+    """The expression reads a parameter that is inactive in this configuration."""
 
 
 class _FoldNames(ast.NodeTransformer):
@@ -60,7 +60,7 @@ class Constraint:
     def mistake(self, problem: str) -> Mistake:
         return Mistake(("constraints", self.index), f"{self.text!r:.200} {problem}")
 
-    def objection(self, configuration: Parameters) -> str | None:
+    def violation(self, configuration: Parameters) -> str | None:
         """Why the configuration fails this constraint, if it does. One about an inactive parameter does not apply."""
         self._configuration = configuration
         try:
@@ -89,7 +89,7 @@ class Constraint:
         try:
             tree = ast.parse(self.text.strip(), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            raise self.mistake(f"is no expression ({error}); write one such as 'a % b == 0 and a <= 8'") from None
+            raise self.mistake(f"is not an expression ({error}); write one such as 'a % b == 0 and a <= 8'") from None
         level: list[ast.AST] = [tree]
         for _ in range(MAX_DEPTH):
             level = [child for node in level for child in ast.iter_child_nodes(node)]
@@ -99,20 +99,20 @@ class Constraint:
         for node in ast.walk(folded):
             if not isinstance(node, _SYNTAX):
                 remedy = "use + - * / // % **, comparisons, in, and, or, not"
-                raise self.mistake(f"uses {type(node).__name__}, which a constraint cannot; {remedy}")
+                raise self.mistake(f"uses {type(node).__name__}, which is not allowed; {remedy}")
         return folded
 
     def _names_in_tree(self, known: list[str]) -> set[str]:
         called = [node.func for node in ast.walk(self._tree) if isinstance(node, ast.Call)]
         for function in map(ast.unparse, called):
             if function not in FUNCTIONS:
-                raise self.mistake(f"calls {function!r}, which is no function; {suggest(function, FUNCTIONS)}")
+                raise self.mistake(f"calls {function!r}, which is not a function; {suggest(function, FUNCTIONS)}")
         names = [node.id for node in ast.walk(self._tree) if isinstance(node, ast.Name) and node not in called]
         for name in names:
             if name not in known and name not in _LITERALS:
                 dashed = next((other for other in known if name in other.split("-")), None)
                 remedy = f'write params["{dashed}"]' if dashed else f"{suggest(name, known)} (put text in quotes)"
-                raise self.mistake(f"names {name!r}, which is no parameter; {remedy}")
+                raise self.mistake(f"names {name!r}, which is not a parameter; {remedy}")
         return set(names) & set(known)
 
 

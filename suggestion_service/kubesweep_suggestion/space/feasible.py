@@ -1,4 +1,4 @@
-"""Finding configurations that meet the constraints and have not been tried, when they are scarce."""
+"""Finding configurations that meet the constraints and have not been tried, when there are few of them."""
 
 from collections import Counter, deque
 from collections.abc import Container, Iterator
@@ -13,13 +13,13 @@ from kubesweep_suggestion.space.space import Space
 MAX_GRID = 1_000_000
 """The most configurations, before the constraints, that are ever listed one by one."""
 
-_EFFORT = 1_000_000
-"""What a search for one configuration may cost, in values drawn and characters of constraints evaluated."""
+_WORK_LIMIT = 1_000_000
+"""The limit on the search for one configuration, in values drawn and characters of constraints evaluated."""
 
 
 def _attempts(space: Space) -> int:
     cost = len(space) + sum(len(constraint.text) + len(constraint.names) for constraint in space.constraints)
-    return max(_EFFORT // max(cost, 20), 200)
+    return max(_WORK_LIMIT // max(cost, 20), 200)
 
 
 def _redraws(
@@ -36,10 +36,10 @@ def _redraws(
         fresh = space.sample(rng, 64)
         for draw in np.where(rng.random(fresh.shape) < 0.1, fresh.round(), fresh):
             configuration = space.decode(row, given)
-            failed = [c for c in space.constraints if c.objection(configuration) is not None]
+            failed = [c for c in space.constraints if c.violation(configuration) is not None]
             yield configuration, failed
-            stuck = [space.columns[name] for constraint in failed for name in constraint.names]
-            columns = stuck or slice(None)
+            violated = [space.columns[name] for constraint in failed for name in constraint.names]
+            columns = violated or slice(None)
             row[columns] = draw[columns]
         # A constraint may be met only by switching its parameter off, through one that it does not name.
         free = np.ones(len(space), dtype=bool)
@@ -50,7 +50,7 @@ def _redraws(
 def permitted(
     space: Space, rng: np.random.Generator, given: Parameters | None = None, *, effort: float = 1
 ) -> Iterator[Parameters]:
-    """Random configurations that meet the constraints, for as long as a bounded effort finds them."""
+    """Random configurations that meet the constraints, until `effort` times the work limit is used up."""
     draws = islice(_redraws(space, rng, given), int(effort * _attempts(space)))
     return (configuration for configuration, failed in draws if not failed)
 
@@ -62,7 +62,7 @@ def check_feasible(space: Space) -> None:
     size, attempts = space.size(), _attempts(space)
     draws = _redraws(space, np.random.default_rng(0), None)
     if listed := size is not None and size <= attempts:
-        draws = ((c, [k for k in space.constraints if k.objection(c) is not None]) for c in space.configurations())
+        draws = ((c, [k for k in space.constraints if k.violation(c) is not None]) for c in space.configurations())
     failures: Counter[Constraint] = Counter()
     examples: dict[Constraint, Parameters] = {}
     for configuration, failed in draws if listed else islice(draws, attempts):
@@ -76,7 +76,7 @@ def check_feasible(space: Space) -> None:
     example = ", ".join(f"{name}={value!r}" for name, value in examples[worst].items() if name in worst.names)
     raise worst.mistake(
         f"holds{together} for none of {'the' if listed else 'a sample of'} {tried} configurations "
-        f"(at {example or 'each':.200}, {worst.objection(examples[worst])}); loosen it or widen the ranges"
+        f"(at {example or 'each':.200}, {worst.violation(examples[worst])}); loosen it or widen the ranges"
     )
 
 

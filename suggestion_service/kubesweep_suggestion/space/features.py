@@ -1,4 +1,4 @@
-"""Rows as points whose distances mean something, for the kernels of the models."""
+"""Turns rows into the feature vectors between which the models' kernels measure distances."""
 
 import math
 
@@ -20,7 +20,7 @@ class Features:
         """The axis that each feature stands for."""
 
     def __call__(self, rows: Floats) -> Floats:
-        """An inactive parameter sits in the middle. Its parent tells such rows from the others."""
+        """An inactive parameter gets the middle position. Its parent's value distinguishes such rows."""
         ranges = rows.take(self._ranges, axis=1)
         ranges[np.isnan(ranges)] = 0.5
         parts = [ranges]
@@ -40,8 +40,8 @@ def _corners(count: int) -> Floats:
     return np.asarray(np.vstack([corners, corners.mean(axis=0)]) / np.sqrt(2))
 
 
-def elbow_room(space: Space, results: int) -> float:
-    """How far apart trials that run side by side should be: a share of the usual gap between those so far."""
+def trial_spacing(space: Space, results: int) -> float:
+    """How far apart trials that run at once should be: a share of the typical distance between earlier trials."""
     return 0.3 * math.pow(results, -1 / len(space))
 
 

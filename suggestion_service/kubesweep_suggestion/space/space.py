@@ -101,17 +101,17 @@ class Space:
         return np.array(positions)
 
     def key(self, configuration: Parameters) -> bytes:
-        """Equal for equal configurations. JSON tells true from 1, as Python's equality does not."""
+        """Equal for equal configurations. In JSON, unlike in Python, true and 1 differ."""
         return orjson.dumps([configuration.get(name) for name in self.columns])
 
     def permits(self, configuration: Parameters) -> bool:
-        return all(constraint.objection(configuration) is None for constraint in self.constraints)
+        return all(constraint.violation(configuration) is None for constraint in self.constraints)
 
     def size(self) -> int | None:
         """How many configurations there are before the constraints, unless an axis is continuous."""
         if len(self._stepped) < len(self):
             return None
-        # With each axis, the configurations of the axes that depend on it.
+        # For each axis, the number of configurations of that axis and those that depend on it.
         subtree: dict[int, int] = {}
         for column in reversed(self._parents_first):
             factors: dict[float | None, int] = {}

@@ -79,18 +79,18 @@ spec:
                     type: string
                   target:
                     type: number
-                    description: End the sweep once a fully trained trial scores this well.
+                    description: End the sweep once a fully trained trial reaches this score.
                   holdout:
                     maxLength: 128
                     minLength: 1
                     type: string
-                    description: A metric that is recorded, never shown to the search, and revealed for the winner when the
-                      sweep ends.
+                    description: A metric that is recorded, never shown to the search, and shown for the winner when the sweep
+                      ends.
                 required:
                 - metric
                 - direction
                 type: object
-                description: What makes a trial good.
+                description: The metric to optimize.
                 x-kubernetes-validations:
                 - rule: self.?holdout.orValue('') != self.metric
                   message: the holdout is also the objective; search on a validation metric instead
@@ -130,8 +130,8 @@ spec:
                       description: Only min, min + step, min + 2 step and so on are tried.
                       minimum: 0
                     distribution:
-                      description: 'normal favours the middle of the range, with min and max three deviations away. On a log
-                        scale: log-normal. Default: uniform.'
+                      description: 'normal (log-normal on a log scale) favours the middle, with min and max three standard
+                        deviations away. Default: uniform.'
                       enum:
                       - uniform
                       - normal
@@ -270,7 +270,7 @@ spec:
                     maximum: 1000
                     minimum: 2
                     type: integer
-                    description: 'For pbt: how many members train side by side.'
+                    description: 'For pbt: how many members are compared with each other.'
                   interval:
                     maximum: 1000000000000
                     minimum: 1
@@ -296,7 +296,7 @@ spec:
                     maximum: 100000
                     minimum: 1
                     type: integer
-                    description: Configurations to try, whatever their outcome. Those begun finish their rungs.
+                    description: Configurations to try, whatever their outcome. Started trials still finish their rungs.
                   steps:
                     minimum: 1
                     type: integer
@@ -305,7 +305,8 @@ spec:
                     maxLength: 32
                     pattern: ^([0-9]+(\.[0-9]+)?[dhms])+$
                     type: string
-                    description: Time from the first trial's start, such as 6h. It stands still while the sweep is suspended.
+                    description: Time from the first trial's start, such as 6h. Time while the sweep is suspended does not
+                      count.
                   gpuHours:
                     exclusiveMinimum: true
                     type: number
@@ -387,7 +388,7 @@ spec:
               warmStart:
                 properties:
                   experiments:
-                    description: Earlier Experiments in this namespace whose results inform the search, on no budget.
+                    description: Earlier Experiments in this namespace whose results inform the search. They use no budget.
                     items:
                       maxLength: 253
                       type: string
@@ -423,21 +424,21 @@ spec:
                     maxItems: 5000
                     type: array
                 type: object
-                description: What is known before the first trial.
+                description: Configurations to try first, and results from earlier sweeps.
               confirm:
                 properties:
                   top:
-                    description: 'How many leaders to train again. Default: 3.'
+                    description: 'How many of the best configurations to train again. Default: 3.'
                     maximum: 20
                     minimum: 1
                     type: integer
                   seeds:
-                    description: 'On how many fresh seeds, the same ones for each leader. Default: 5.'
+                    description: 'On how many new seeds. Each configuration gets the same ones. Default: 5.'
                     maximum: 100
                     minimum: 2
                     type: integer
                 type: object
-                description: Train the leaders again on fresh seeds before naming the winner.
+                description: Train the best configurations again on fresh seeds before naming the winner.
               trial:
                 properties:
                   container:
@@ -728,7 +729,7 @@ spec:
                   type: object
                 type: array
             type: object
-            description: How the sweep goes.
+            description: The sweep's progress and results.
             default:
               phase: Pending
               message: waiting for the operator; if this lasts, check that it runs and serves this namespace

@@ -64,7 +64,7 @@ class LocalBackend:
         return self._store.trials()
 
     async def load_workers(self) -> Sequence[tuple[Worker, Report | None]]:
-        """No process outlives the run that started it."""
+        """There are none: a run ends all its processes before it exits."""
         return ()
 
     async def earlier_sweep(self, experiment: str) -> EarlierSweep | None:
@@ -111,7 +111,7 @@ class LocalBackend:
             self._running[worker][0].follow(order)
 
     async def salvage(self, worker: Worker, assignment: Assignment) -> Report | None:
-        """A local worker always leaves a last report."""
+        """Not needed: a local worker always sends a last report."""
         return None
 
     async def end_worker(self, worker: Worker) -> None:
@@ -127,7 +127,7 @@ class LocalBackend:
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
     def announce(self, reason: str, message: str, *, warning: bool = False) -> None:
-        """The observer of a local run sees every change, so there is no call for events."""
+        """The observer of a local run sees every change, so it needs no events."""
 
     async def _work(
         self, worker: LocalWorker, view: Worker, gpus: int, commands: Callable[[list[str], int], list[Command]]

@@ -45,7 +45,7 @@ def differences_from_a_pod(spec: ExperimentSpec) -> Iterator[str]:
         yield f"Volumes are not mounted on this machine; the trainer sees this machine's {', '.join(mounts)}."
     missing = [v["name"] for v in trainer.get("env", ()) if "valueFrom" in v and v["name"] not in os.environ]
     if missing or trainer.get("envFrom"):
-        yield f"The cluster's values are not at hand for {', '.join(missing) or 'envFrom'}; export them in your shell."
+        yield f"Only the cluster has values for {', '.join(missing) or 'envFrom'}; export them in your shell."
 
 
 def write_files(assignment: Assignment) -> None:
