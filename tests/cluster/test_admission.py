@@ -28,7 +28,7 @@ REFUSED_AT_ONCE = {
     "at most 40": {"name": "a" * 41},
 }
 REFUSED_BY_THE_OPERATOR = {
-    "${params.y} names no parameter": {"script": "echo ${params.y}"},
+    "${params.y} is not a parameter": {"script": "echo ${params.y}"},
     "spec.constraints": {"constraints": ["x > 1"]},
     "no service is registered": {"algorithm": {"name": "example.com/absent"}, "budget": {"trials": 1}},
     'unknown field "spec.containers[1].resource"': {"container": {"resource": {}}},
