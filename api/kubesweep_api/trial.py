@@ -218,6 +218,13 @@ class Trial(Model):
         return self.metadata.name
 
     @property
+    def label_words(self) -> frozenset[str]:
+        """Those of `status.label` that do not name this trial or its parameters, as "svm" may in "svm accuracy"."""
+        own = " ".join(map(str, (self.name, *self.spec.parameters.values())))
+        *words, head = (self.status.label or "").lower().split(" ")
+        return frozenset(words).difference(own.lower().split()) | {head}
+
+    @property
     def score_line(self) -> str | None:
         source = self.status.source
         return source.line if source and source.objective == self.status.objective else None

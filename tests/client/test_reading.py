@@ -82,6 +82,13 @@ def test_trials_that_print_two_labels_of_equal_fit_end_the_sweep(parallelism):
     assert "'b-head loss'" in sweep.experiment.status.message
 
 
+@pytest.mark.parametrize("parallelism", [1, 2])
+def test_a_label_may_name_the_trial_and_its_parameters(parallelism):
+    _, sweep = run(["svm", "Forest"], 'echo "${trial.name} $1 loss: 0.${#1}"', parallelism=parallelism)
+
+    assert sorted(trial.status.objective for trial in sweep.trials) == [0.3, 0.6]
+
+
 def test_folds_are_scored_by_their_mean():
     script = 'i=0; for score in $1; do i=$((i + 1)); echo "fold $i accuracy: $score"; done'
     _, sweep = run(["0.9 0.9 0.6", "0.6 0.6 0.8"], script, objective={"metric": "accuracy", "direction": "maximize"})

@@ -89,3 +89,56 @@ def test_the_tail_is_what_a_terminal_would_show():
 def test_the_tail_keeps_an_out_of_memory_error(after):
     tail = collect(f"torch.OutOfMemoryError: CUDA out of memory.{after}\n").tail
     assert (len(tail) <= 1000, tail[:42]) == (True, "torch.OutOfMemoryError: CUDA out of memory")
+
+
+BEST_WITH_HOLDOUT = {"keeps_best": True, "holdout": "test"}
+HOLDOUTS = {
+    "on the line": ("loss=0.5 test=0.55\nloss=0.1 test=0.15\nloss=0.9 test=0.95\n", 0.15),
+    "on the next line": ("loss=0.5\ntest=0.55\nloss=0.1\ntest=0.15\nloss=0.9\ntest=0.95\n", 0.15),
+    "on the line before": ("test=0.55\nloss=0.5\ntest=0.15\nloss=0.1\ntest=0.95\nloss=0.9\n", 0.15),
+    "once, after training": ("loss=0.5\nloss=0.1\nloss=0.9\nBest model: test=0.17\n", 0.17),
+    "only at other steps": ("loss=0.5 test=0.55\nloss=0.1\nloss=0.9 test=0.95\n", None),
+}
+
+
+@pytest.mark.parametrize(("log", "holdout"), HOLDOUTS.values(), ids=HOLDOUTS)
+def test_the_holdout_is_that_of_the_best_step(log, holdout):
+    assert collect(log, **BEST_WITH_HOLDOUT).holdout == holdout
+
+
+def test_a_step_back_gives_the_score_to_an_earlier_line():
+    log = "epoch=1 loss=9 test=0.1\nepoch=2 loss=5 test=0.2\nepoch=3 loss=1 test=0.3\nepoch=3 loss=7 test=0.4\n"
+    progress = collect(log, step="epoch", **BEST_WITH_HOLDOUT)
+    assert (progress.line, progress.holdout) == ("epoch=2 loss=5 test=***", 0.2)
+
+
+@pytest.mark.parametrize("patterns", [(), (r"loss=(\S+)",)])
+@pytest.mark.parametrize(("keeps_best", "line"), [(True, "step=400 loss=0.5"), (False, "step=999 loss=599.5")])
+def test_the_line_of_the_score_among_many(patterns, keeps_best, line):
+    log = "".join(f"step={step} loss={abs(step - 400) + 0.5}\n" for step in range(1, 1000))
+    assert collect(log, step="step", keeps_best=keeps_best, patterns=patterns).line == line
+
+
+def test_a_long_line_is_quoted_around_its_score():
+    line = collect(f"{'lr=0.1 ' * 100}loss=0.25 {'x ' * 200}\n").line
+    assert (len(line), "loss=0.25" in line) == (200, True)
+
+
+def test_a_holdout_in_a_table_is_masked_in_every_row():
+    progress = collect("epoch  loss  test\n1      0.5   0.61\n2      0.25  0.72\n", holdout="test")
+    assert (progress.holdout, progress.line) == (0.72, "2 0.25 ***")
+    assert "0.61" not in progress.tail
+
+
+def test_an_earlier_attempt_s_label_keeps_another_from_being_read():
+    assert collect("aux loss: 0.1\n", label="loss").curve == ()
+    assert collect("Final loss: 0.1\n", label="Final loss").curve == ((1, 0.1),)
+
+
+def test_it_can_be_pickled_between_any_two_lines():
+    log = "Fold 1\nepoch  val loss\n1      0.5\nValidation:\n  loss: 0.25\n"
+    collector = Collector(Reading(objective="val loss", step="epoch"))
+    for line in log.splitlines(keepends=True):
+        collector.feed(line.encode())
+        collector = pickle.loads(pickle.dumps(collector))
+    assert collector.progress().curve == ((1, 0.5),)

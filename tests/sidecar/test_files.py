@@ -2,6 +2,7 @@
 
 import os
 import struct
+import time
 
 import pytest
 from tensorboardX.proto.event_pb2 import Event
@@ -157,3 +158,51 @@ def test_a_damaged_event_file_keeps_what_came_before(tmp_path):
     collector = Collector(Reading(objective="loss", tensorboard=str(tmp_path)))
     collector.close()
     assert (collector.progress().curve, list(collector.progress().warnings)) == (((1, 1),), ["UnreadableFile"])
+
+
+def attempt(path, mark, write, *, name=None):
+    """One resumed attempt at step 2, whose trainer has written before the reader first looks."""
+    started_at = time.time()
+    write(path)
+    reading = Reading(objective="loss", file=name or str(path), file_mark=mark, counted_steps=2)
+    collector = Collector(reading, restored=mark is not None, started_at=started_at)
+    collector.close()
+    return collector.progress()
+
+
+def appending(text):
+    return lambda path: path.write_text(path.read_text() + text)
+
+
+RESUMES = {
+    "appends": (appending("loss=3\n"), ((3, 3),)),
+    "starts the file again": (lambda path: path.write_text("loss=3\nloss=2\nloss=1\n"), ((3, 3), (4, 2), (5, 1))),
+    "writes the same again": (lambda path: path.write_text("loss=5\nloss=4\n"), ((3, 5), (4, 4))),
+    "writes nothing": (lambda path: os.utime(path, (1, 1)), ()),
+}
+
+
+@pytest.mark.parametrize(("write", "curve"), RESUMES.values(), ids=RESUMES)
+def test_a_resumed_attempt_reads_only_its_own_rows(tmp_path, write, curve):
+    first = attempt(tmp_path / "m.txt", None, lambda path: path.write_text("loss=5\nloss=4\n"))
+    assert attempt(tmp_path / "m.txt", first.file_mark, write).curve == curve
+
+
+def test_of_the_files_that_match_the_one_this_attempt_wrote_is_read(tmp_path):
+    for version, loss in (("version_9", 5), ("version_10", 4)):
+        (tmp_path / "run[1]" / version).mkdir(parents=True)
+        (tmp_path / "run[1]" / version / "m.txt").write_text(f"loss={loss}\n")
+    old, name = tmp_path / "run[1]/version_9/m.txt", f"{tmp_path}/run[1]/**/m.txt"
+
+    progress = attempt(old, None, lambda path: os.utime(path, (1, 1)), name=name)
+    assert (progress.curve, progress.warnings) == (((1, 4),), {})
+    both = attempt(tmp_path, None, lambda top: [path.touch() for path in top.rglob("m.txt")], name=name)
+    assert "SeveralFiles" in both.warnings
+
+
+def test_a_resumed_attempt_skips_earlier_events(tmp_path):
+    for version, step in (("version_0", 10), ("version_1", 20)):
+        append(tmp_path / version, record(step, "loss", simple_value=1))
+    collector = Collector(Reading(objective="loss", tensorboard=str(tmp_path)), restored=True, started_at=15)
+    collector.close()
+    assert (collector.progress().curve, collector.progress().warnings) == (((20, 1),), {})

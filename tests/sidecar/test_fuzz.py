@@ -27,16 +27,25 @@ PHRASES = [
     "50%|# | 1/2 [",
     "100%|##| 2/2 [",
     "est iteration:\n",
+    "fold 1 ",
+    "Epoch  loss\n",
+    " | ",
+    " (0.5)",
+    " -> ",
+    "[3]\t",
 ]
 NOISE = st.lists(st.sampled_from([word.encode() for word in WORDS + PHRASES]) | st.binary(max_size=3), max_size=80)
 READINGS = st.builds(
     Reading,
     objective=st.just("loss"),
     step=st.sampled_from([None, "Epoch"]),
+    keeps_best=st.booleans(),
     first_step=st.integers(0, 1),
     extra=st.just(("acc",)),
     holdout=st.sampled_from([None, "test"]),
-    patterns=st.sampled_from([(), (), (r"(\w*)=?(\S*)",), (r"(?P<step>\S)?(?P<value>.*)",), (r"(a)|(\d)",)]),
+    patterns=st.sampled_from(
+        [(), (), (r"(\w*)=?(\S*)",), (r"(?P<step>\S)?(?P<value>.*)",), (r"(a)|(\d)",), (r"loss=(\S+)",)]
+    ),
 )
 
 
@@ -99,6 +108,11 @@ ODD_LINES = [
     "loss=nan",
     "acc=4",
     "Best Epoch 1 loss=0",
+    "Epoch 1 loss=0",
+    "Epoch 20 aux loss=0",
+    "Fold 2",
+    "Loading best.pt",
+    "Epoch  loss  acc",
 ]
 
 

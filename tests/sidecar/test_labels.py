@@ -94,6 +94,15 @@ SHAPES = {
         "eval-rmse",
         False,
     ),
+    "settings on the line": ("pool=max loss=0.5\npool=mean loss=0.3\nact=gelu loss=0.4\n", "loss", False),
+    "settings before the run": ("Namespace(loss=1)\n" + epochs("epoch {n} loss {v}"), "loss", True),
+    "abbreviations": (epochs("epoch {n} loss: {v}, aux. loss: 9\nmin. loss: 8\nMax: loss 7"), "loss", True),
+    "other tags": (epochs("epoch {n} loss: {v} 3D loss: 7\n[aux] loss: 9\n  cat: loss: 8"), "loss", True),
+    "minutes": (epochs("epoch {n} took 3 min loss: {v}"), "loss", True),
+    "words after a report": (epochs("epoch {n} loss {v} new low"), "loss", True),
+    "amounts": (epochs("epoch {n}\nsamples in epoch: 500\ntime this epoch 35.2\nloss={v}"), "loss", True),
+    "a table with tabs": ("epoch\tlr\tloss\n" + epochs("{n}\tNo log\t{v}"), "loss", True),
+    "a rank that lags": ("epoch 1 loss=0.5\nepoch 2 loss=0.3\n" * 2 + "epoch 3 loss=0.4\n", "loss", False),
     "a process number": (epochs("[77] loss: {v}"), "loss", False),
 }
 
@@ -147,6 +156,8 @@ def test_a_step_with_a_separator_or_a_suffix(text, step):
 FOLDS = {
     "on the line": ("fold 1 loss: 0.1\nfold 2 loss: 0.5\n", 0.3),
     "as headings": ("Fold 1/2\nloss: 0.1\nFold 2/2\nloss: 0.5\n", 0.3),
+    "after the name": ("loss for fold 1: 0.1\nloss for fold 2: 0.5\n", 0.3),
+    "a mean in each": ("FOLD 1\nMean loss: 0.1\nFOLD 2\nMean loss: 0.5\nFOLD 3\nMean loss: 0.6\n", 0.4),
     "seeds": ("seed 7 loss: 0.1\nseed 8 loss: 0.5\n", 0.3),
     "with their own mean": ("fold 1 loss: 0.1\nfold 2 loss: 0.5\nMean loss: 0.31\nStd loss: 0.2\n", 0.31),
     "headings with their own mean": ("Fold 1\nloss: 0.1\nFold 2\nloss: 0.5\nAverage loss: 0.31\n", 0.31),

@@ -19,7 +19,8 @@ def with_sweep_label(trial: Trial, trials: Trials) -> Trial:
     if trial.status.objective is not None:
         return trial
     leader = next(trials.leaders(), None)
-    label = leader.status.label if leader else None
+    # A label with one of the leader's parameters in it is not this trial's.
+    label = leader.status.label if leader and leader.label_words == words_of(leader.status.label or "") else None
     return trial if label == trial.status.label else with_status(trial, label=label)
 
 
@@ -27,24 +28,16 @@ def fail_other_labels(trials: Trials) -> Iterator[Trial]:
     """Trials that ran side by side may have ended on different labels. Only the closest one's scores stand."""
     if len(trials.labels) < 2:
         return
-    kept = min(trials.labels, key=lambda label: (len(words_of(label)), min(trials.labels[label])))
-    example = trials.by_number[min(trials.labels[kept])].name
-    for label, numbers in list(trials.labels.items()):
-        if words_of(label) == words_of(kept):
-            continue
-        message = f"it printed {trials.spec.objective.metric!r} as {label!r}, but {example} printed it as {kept!r}"
-        fits_equally = not words_of(kept) < words_of(label)
-        if fits_equally:
+    kept = min(trials.labels, key=lambda words: (len(words), min(trials.labels[words])))
+    example, metric = trials.by_number[min(trials.labels[kept])], trials.spec.objective.metric
+    for trial in [trials.by_number[n] for words, numbers in trials.labels.items() if words != kept for n in numbers]:
+        message = f"it printed {metric!r} as {trial.status.label!r}, and {example.name} as {example.status.label!r}"
+        warnings = trial.status.warnings
+        if not kept < trial.label_words:
             message += "; set objective.metric to one of these, or set metrics.patterns"
-        for trial in [trials.by_number[number] for number in numbers]:
-            yield with_status(
-                trial,
-                phase=TrialPhase.FAILED,
-                reason=TrialReason.NO_OBJECTIVE,
-                message=message,
-                objective=None,
-                warnings=trial.status.warnings | ({AMBIGUOUS_NAME: message} if fits_equally else {}),
-            )
+            warnings = warnings | {AMBIGUOUS_NAME: message}
+        failed = {"phase": TrialPhase.FAILED, "reason": TrialReason.NO_OBJECTIVE, "objective": None}
+        yield with_status(trial, message=message, warnings=warnings, **failed)
 
 
 def ambiguous_objective(trials: Trials, revision: str) -> Verdict | None:

@@ -44,8 +44,8 @@ class Trials:
         self.stopped_by_sweep_end: set[int] = set()
         self.reruns: set[int] = set()
         self.holding_checkpoints: set[int] = set()
-        # The Succeeded ones, by the label that they were scored by.
-        self.labels: dict[str, set[int]] = {}
+        # The Succeeded ones, by the words of the label that they were scored by.
+        self.labels: dict[frozenset[str], set[int]] = {}
 
         self.totals = Totals()
         self.first_start: datetime | None = None
@@ -138,7 +138,7 @@ class Trials:
         for numbers in self.labels.values():
             numbers.discard(number)
         if trial and trial.status.phase is TrialPhase.SUCCEEDED and trial.status.label:
-            self.labels.setdefault(trial.status.label, set()).add(number)
+            self.labels.setdefault(trial.label_words, set()).add(number)
         self.labels = {label: numbers for label, numbers in self.labels.items() if numbers}
 
     def _index(self, number: int, trial: Trial | None) -> None:

@@ -1,7 +1,7 @@
 """Finds what a line counts: its step, its fold, and whatever else tells it from a repeat of the line before."""
 
-import math
 import re
+from functools import lru_cache
 
 from kubesweep_sidecar.reading import vocabulary as known
 from kubesweep_sidecar.reading.fields import NUMBER, NUMBER_ENDS, RULES, SEPARATOR, WRAPPER, Span
@@ -10,11 +10,15 @@ from kubesweep_sidecar.reading.vocabulary import any_of
 # For `bytes.translate`. Lines that differ only in their digits have the same shape.
 ZEROED = bytes.maketrans(b"123456789", b"000000000")
 
+_NOT_FINITE = re.compile(r"[nN]|[eE].*[0-9]{3}|.{40}")
 _FACTORS = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "G": 1e9}
 _STEP = rf"([0-9]{{1,3}}(?:[,_'][0-9]{{3}})++(?![0-9])|{NUMBER}[kKMBG]?){NUMBER_ENDS}"
 # "seconds per epoch: 35", "resuming from epoch 3", "max epoch: 90".
-_NO_STEP = re.compile(r"\b(?:per|from|since|until|every|each|max|total|num|warmup|next|/) \Z", re.IGNORECASE)
-_DURATION = re.compile(r"\b(?:time|seconds|duration)(?: [a-z]++){0,3} \Z", re.IGNORECASE)
+_NO_STEP = re.compile(
+    r"\b(?:per|from|since|until|every|each|max|total|num|warmup|next|remaining|avg|mean) \Z", re.IGNORECASE
+)
+_DURATION = re.compile(r"\b(?:(?:time|seconds|duration)(?: [a-z]++){0,3}|in|this) \Z", re.IGNORECASE)
+_UNIT = re.compile(r" (?:m?s|secs?|seconds|min|mins|minutes)\b(?! *[=:])")
 _RECALL = any_of(known.RECALLS | {"early", "using", "keeping"})
 _RECALL_BEFORE = re.compile(rf"(?<![a-zA-Z]){_RECALL}(?![a-zA-Z])")
 _RECALL_AFTER = re.compile(rf"\b{_RECALL}\b(?![^0-9]{{0,24}}[0-9])")
@@ -30,7 +34,7 @@ COUNTER = re.compile(
 # A batch's number, as in "[ 20/50]". On such a line, "0.9 (0.7)" is the last batch and the average so far.
 BATCH = re.compile(r"\[ *+[0-9]++/ *+[0-9]++[ \]]|\b(?i:batch|iter|iteration|step)\W{1,3}[0-9]")
 FOLD = re.compile(r"(?<![\w-])(?:(?i:fold)[ _#:=\[]{0,3}|(?:[Ss]plit|[Ss]eed|[Rr]un:?|CV) #?)([0-9]{1,9})(?![\w.]\w)")
-FOLD_HEADING = re.compile(r"(?<![\w-])[Ff]old[ #:\[]{1,3}([0-9]{1,9})\b")
+FOLD_HEADING = re.compile(r"(?<![\w-])(?:[Ff]old|FOLD)[ #:\[]{1,3}([0-9]{1,9})\b")
 # "[10]" in XGBoost and LightGBM, "10:" in CatBoost. With no tab after it, it could be a rank or a process.
 ROUND = re.compile(r"(?<!\S)\[([0-9]{1,12})\](?:\t| ++(?=[\w-]+'s |\w++-[\w@.-]++:))|^([0-9]{1,12}):\t")
 RANK = re.compile(r"\[(?i:rank)[ :=_]{0,2}([0-9]++)")
@@ -46,6 +50,7 @@ class StepFinder:
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self._by_shape = not any(map(str.isdigit, name))
         # The name comes first and the check of what precedes it second: `re` is far quicker with a literal prefix.
         whole = rf"{re.escape(name)}(?<![\w./@-]{re.escape(name)})"
         separator = (
@@ -56,13 +61,22 @@ class StepFinder:
 
     def find(self, line: str) -> tuple[Span, bool] | None:
         """Where the line's step is, and whether its words suggest that it recalls an earlier one."""
+        return (
+            _find_by_shape(self, line.encode().translate(ZEROED).decode())
+            if self._by_shape and len(line) < 300
+            else self.search(line)
+        )
+
+    def search(self, line: str) -> tuple[Span, bool] | None:
         recalled = None
         for match in self._pair.finditer(line):
             start = match.start()
             before = line[max(0, start - 40) : start]
-            if _NO_STEP.search(before) or (match[1] and _DURATION.search(before)):
+            is_amount = (match[1] or "." in match[2]) and (_DURATION.search(before) or _UNIT.match(line, match.end()))
+            if is_amount or _NO_STEP.search(before):
                 continue
-            if not math.isfinite(step_value(match[2])):
+            # NaN, an infinity, or an exponent that may overflow.
+            if _NOT_FINITE.search(match[2]):
                 continue
             if not _RECALL_BEFORE.search(line, 0, start):
                 return match.span(2), _RECALL_AFTER.search(line, match.end()) is not None
@@ -82,3 +96,6 @@ class StepFinder:
                 return None
             places[shape] = slice(*found[0])
         return [step_value(line[places[shape]]) for shape, line in zip(shapes, lines, strict=True)]
+
+
+_find_by_shape = lru_cache(maxsize=256)(StepFinder.search)

@@ -13,7 +13,9 @@ NUMBER = r"[-+]?+(?:(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?+|(?i:n
 # Fails where a number goes on: 12k, 1.2.3, 1,234, 10:30, 2026-03.
 NUMBER_ENDS = r"(?!\w|[.,:'-][0-9])"
 WORD_STARTS = r"(?<![\w./@-])"
-WORD = rf"(?:{any_of(known.PARTS)} [0-9]++(?= [^\W\d])|(?:[0-9]++-)?+[^\W\d]\w*+(?:['./@+-]\w++)*+)"
+# Only a few words start with a digit, such as "5-shot", "3D" and "2nd".
+_LEADING_DIGITS = r"(?:[0-9]++-|[0-9](?=(?:D|st|nd|rd|th) ))?+"
+WORD = rf"(?:{any_of(known.PARTS)} [0-9]++(?= [^\W\d])|{_LEADING_DIGITS}[^\W\d]\w*+(?:['./@+-]\w++)*+)"
 WRAPPER = r"(?:[\w.]*(?:[Tt]ensor|[Aa]rray|float\d*|int\d*|Decimal)\(|<tf\.Tensor: [^>\r\n]{0,80}numpy=) *+"
 # U+FF1A is the colon of Chinese and Japanese keyboards.
 SEPARATOR = r"""\\?+["']?+[ \t]*+[=:\uff1a][ \t]*+"""
@@ -39,9 +41,12 @@ _AFTER_NAME = re.compile(
     rf"(?: {any_of(known.PREPOSITIONS)}(?: ++[\w%'/-]++(?:,[0-9]{{3}})*+){{1,8}}+)?(?={SEPARATOR})"
     r"| ?\([\w %-]{1,30}\)(?= ++[0-9]*\.[0-9])"
 )
-_COUNTED = re.compile(rf"\b{any_of(known.COUNTERS)} ++[0-9][0-9,/]*+|\b[0-9][0-9,]*+(?= )")
+_COUNTED = re.compile(rf"\b{any_of(known.COUNTERS | {'fold'})} ++[0-9][0-9,/]*+|\b[0-9][0-9,]*+(?= )")
 _OPENS_OBJECT = re.compile(r"""\\?["'] *: *[\["\\]*\Z""")
 _SPLIT_AS_VALUE = re.compile(rf"\b(?:split|mode|phase|stage|subset)\W{{1,4}}({any_of(known.SPLITS)})\b")
+# "[aux] loss", "(aux) loss", and in an indented list "cat: loss".
+_OTHER_TAG = re.compile(r"(?<!\S)[\[(]([^\W\d]+)[\])] \Z|\A\s+([^\W\d]+)(?::| -) \Z|\b((?i:max|min|std)): \Z")
+_NO_TAG = known.SUMMARIES | known.COUNTERS | known.TAGS | known.NOTICES
 _HAS_SPLIT = re.compile(rf"(?<![^\W_]){any_of(known.SPLITS)}(?![a-zA-Z])")
 
 
@@ -95,6 +100,8 @@ class SplitLine:
         self._tag = found[1] if (found := _SPLIT_AS_VALUE.search(line)) else None
         # The phrase that the tag was taken from, without it: in "val loss: 1, loss: 2" the tag does not carry on.
         self._tag_source: list[str] | None = None
+        self._other_tag: tuple[str, ...] = ()
+        self._phrase_start = 0
         self._notice: tuple[str, ...] = ()
         self._record_head: str | None = None
         self._seen_counter = self._counter_first = False
@@ -111,15 +118,29 @@ class SplitLine:
                 is_key = _OPENS_OBJECT.match(gap)
                 self.keys.append(tuple(self._phrase) if is_key else ())
                 self._phrase = [] if is_key else self._phrase
-            if gap != " " or word in "{}":
+            is_abbreviated = gap == ". " and self._phrase and self._phrase[-1].lower() in known.ABBREVIATIONS
+            if (gap != " " and not is_abbreviated) or word in "{}":
                 self._end_phrase(gap)
             if word == "}":
                 del self.keys[-1:]
             elif word != "{":
-                self._phrase.append(word)
-                self.word_spans.append(token.span())
-                position = self._take_value(position)
+                position = self._take_word(token, gap)
         self._end_phrase(line[position:])
+
+    def _take_word(self, token: re.Match[str], gap: str) -> int:
+        """Returns where to go on."""
+        word, start = token[0], token.start()
+        if not self._phrase:
+            self._phrase_start = start
+        self._phrase.append(word)
+        self.word_spans.append(token.span())
+        position = self._take_value(token.end())
+        # Neither "optimizer=adam" nor "took 3 min" is the start of the next label.
+        is_unit = word == "min" and self.fields and self.fields[-1].head.lower() in known.DURATIONS
+        if self._phrase == [word] and ((gap.endswith("=") and len(gap) == 1) or is_unit):
+            self._note_context([word] if word.lower() in known.TAGS else [])
+            self._phrase, self._may_be_prose = [], False
+        return position
 
     def _end_phrase(self, following: str) -> None:
         """The phrase labels no number."""
@@ -185,13 +206,16 @@ class SplitLine:
                 is_change=value["old"] is not None,
             )
         )
-        self._may_be_prose = spaced
+        self._may_be_prose = spaced and not (self._seen_counter and "." in value["number"])
 
     def _label(self, after: list[str], *, quoted: bool = False) -> Field:
         """Makes a field of the phrase, and notes what it means for the rest of the line."""
         phrase, self._phrase, self._may_be_prose = self._phrase, [], False
         head, words = phrase[-1], (*phrase[:-1], *after)
-        tags = (*self._headings, *(word for key in self.keys for word in key))
+        other = _OTHER_TAG.search(self._line, max(self._phrase_start - 40, 0), self._phrase_start)
+        if other and (tag := other[other.lastindex or 0]).lower() not in _NO_TAG:
+            self._other_tag = (tag,)
+        tags = (*self._headings, *self._other_tag, *(word for key in self.keys for word in key))
         if self._tag and phrase != self._tag_source:
             tags += (self._tag,)
         if _HAS_SPLIT.search(" ".join((*words, head))):

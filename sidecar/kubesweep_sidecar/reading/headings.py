@@ -42,6 +42,9 @@ class Headings:
     def _words_of(self, line: str) -> tuple[str, ...]:
         if "{" in line:
             return tuple(word for key in self._splitter.split(line).keys for word in key)
+        # Hugging Face's closing summary, which repeats the last evaluation.
+        if line.startswith("*****") and " metrics " in line:
+            return (*(word for word in line.split() if word in known.SPLITS), "metrics")
         words = [word for word in re.findall(r"[^\W\d]+", line) if word.lower() not in _FILLER]
         if key := _KEY.match(line):
             return (key[1],) if words else ()

@@ -14,6 +14,7 @@ from kubesweep_sidecar.reading.tables import SplitColumns, Tables
 
 # With no batch number on the line, "0.86 (0.02)" is a mean and its spread, and "0.86 (0.79)" a value and an average.
 _SPREAD_BELOW = 1 / 3
+_RECENT_REPORTS = 2
 
 
 class LineReader:
@@ -41,6 +42,8 @@ class LineReader:
         self.fold_heading: str | None = None
         # The counters and the value of the objective's last report.
         self._last: tuple[list[str], float | None] = [], None
+        # Those before it. One rank may print an epoch after another rank has printed the next.
+        self._recent: list[tuple[list[str], float | None]] = []
 
     def read(self, line: str, headings: tuple[str, ...], printed: float | None, values: Values) -> Layout:
         """`printed` and `values` are what the user's patterns captured."""
@@ -69,6 +72,7 @@ class LineReader:
                 del values[self._objective]
                 printed = None
             else:
+                self._recent = [*self._recent[-_RECENT_REPORTS:], self._last]
                 self._last = counters, values[self._objective]
             if printed is None and self._step_is_in_earlier_table(line):
                 self.order.expect_step_after()
@@ -123,19 +127,18 @@ class LineReader:
         self.bars.forget(name)
         self.order.forget(name)
         if name == self._objective:
-            self._last = [], None
+            self._last, self._recent = ([], None), []
 
     def _set_fold(self, layout: Layout, line: str) -> None:
+        folds, binding = self._steps.folds, self.bindings.get(self._objective)
         fold = line[slice(*layout.fold)] if layout.fold else self.fold_heading
-        if fold is not None and not layout.fold and (binding := self.bindings.get(self._objective)) and binding.label:
-            fold = (
-                fold
-                if binding.label.extra.isdisjoint(known.SUMMARIES - {"final"}) or not self._steps.folds.several
-                else None
-            )
-        if fold != self._steps.folds.current:
+        # The mean that follows the last fold is not part of it.
+        is_mean = binding and binding.label and not binding.label.extra.isdisjoint(known.SUMMARIES)
+        if is_mean and not layout.fold and folds.several and not folds.count(self._objective):
+            fold = self.fold_heading = None
+        if fold != folds.current:
             self.bars.close(killed=False)
-            self._steps.folds.current, self._last = fold, ([], None)
+            folds.current, self._last, self._recent = fold, ([], None), []
 
     def _is_repeat(
         self, value: float, field: Field | None, line: str, printed: float | None, counters: list[str], *, recalls: bool
@@ -148,9 +151,14 @@ class LineReader:
         if step is not None and reported is not None:
             is_old = step < reported or (step == reported and printed is None)
             return is_old and (recalls or self._follows_announcement())
-        if field and field.is_change and value == last_value and not _is_later(counters, last_counters):
+        # What a user's pattern captures is counted as it comes.
+        if field is None:
+            return False
+        if field.is_change and value == last_value and not _is_later(counters, last_counters):
             return True
-        if field and counters:
+        if counters:
+            if "poch" in line and (counters, value) in self._recent:
+                return True
             if counters == last_counters:
                 return value == last_value and not self._follows_epoch_heading(line)
             return _is_later(last_counters, counters) and self._steps.repeats_best(value)
@@ -176,8 +184,9 @@ def _value_of(field: Field, line: str, layout: Layout) -> float:
     value = float(line[slice(*field.number or (0, 0))])
     if field.bracket is None:
         return value
-    second = float(line[slice(*field.bracket)])
-    return second if layout.names_batch or _SPREAD_BELOW * abs(value) < second < abs(value) / _SPREAD_BELOW else value
+    texts = line[slice(*field.number or (0, 0))], line[slice(*field.bracket)]
+    second, same_format = float(texts[1]), len({len(text.partition(".")[2]) for text in texts}) == 1
+    return second if layout.names_batch or (same_format and second > _SPREAD_BELOW * abs(value)) else value
 
 
 def _is_later(counters: list[str], others: list[str]) -> bool:

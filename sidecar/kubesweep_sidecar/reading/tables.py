@@ -87,7 +87,7 @@ class Tables:
         return is_spaced_out and bool(self._header)
 
     def _row(self, header: str, text: str) -> Row | None:
-        cells = _cells(text, _NARROW_CELL)
+        cells = _cells(text, _WIDE_CELL if "\t" in text.strip() else _NARROW_CELL)
         numeric = [_NUMERIC.match(cell[0]) is not None for cell in cells]
         if len(cells) < 2 or 2 * sum(numeric) < len(cells):
             return None

@@ -17,18 +17,21 @@ COUNTERS = _words("epoch ep step steps iter iters iteration it batch round updat
 # The value is a record, or was measured earlier. Anywhere before a value, these mark the line as a notice.
 RECALLS = _words(
     "best lowest highest improved improvement loaded loading restored restoring resumed resuming reverting "
-    "selected chosen optimal"
+    "selected chosen optimal record better decreased increased"
 )
-# A notice that a script may also print as its only report.
-SAVES = _words("saving saved checkpoint checkpointing")
-NOTICES = RECALLS | SAVES
+# Notices that a script may also print as its only report, and its settings. A line without them is preferred.
+ASIDES = _words("saving saved wrote writing storing stored checkpoint checkpointing namespace config args")
+NOTICES = RECALLS | ASIDES
 # In a label, these mean that the value is no measurement of the metric.
 NOT_MEASURED = _words(
-    "max min maximum minimum peak worst std stdev stddev sd var variance deviation stderr sem ci spread "
+    "max min maximum minimum top peak worst std stdev stddev sd var variance deviation stderr sem ci spread "
     "previous prev old initial target baseline threshold expected chance delta"
 )
 # What a script calls the mean over its folds.
 SUMMARIES = _words("mean avg average averaged overall final cv cross-validation cross-validated oof")
+# A full stop after one of these does not end the label.
+ABBREVIATIONS = NOT_MEASURED | _words("aux avg val valid dev eval reg opt dec enc gen disc")
+DURATIONS = _words("time took elapsed eta duration")
 
 # These may follow a metric's name within its label, as in "accuracy on the test set".
 PREPOSITIONS = _words("of on over for at after in across")

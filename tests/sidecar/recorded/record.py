@@ -13,6 +13,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,7 @@ def keras_lines():
     return keras_bars(verbose=2)
 
 
-def lightning_bars(every=1, bar="TQDMProgressBar"):
+def lightning_bars(every=1, bar="TQDMProgressBar", *, resume=False):
     import lightning
     import torch
     from lightning.pytorch import callbacks, loggers
@@ -67,6 +68,17 @@ def lightning_bars(every=1, bar="TQDMProgressBar"):
 
     torch.manual_seed(0)
     data = torch.utils.data.DataLoader(list(zip(X, Y, strict=True)), 32)
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_model_summary": False}
+    if resume:
+        first = lightning.Trainer(max_epochs=2, enable_progress_bar=False, **quiet)
+        first.fit(Model(), data, data)
+        with tempfile.TemporaryDirectory() as folder:
+            first.save_checkpoint(path := f"{folder}/epoch=1-step=6.ckpt")
+            second = lightning.Trainer(max_epochs=EPOCHS, callbacks=[getattr(callbacks, bar)()], **quiet)
+            second.fit(model := Model(), data, data, ckpt_path=path)
+        trained = {name: values[:] for name, values in history.items()}
+        second.validate(model, data)
+        return trained
     lightning.Trainer(
         max_epochs=EPOCHS,
         check_val_every_n_epoch=every,
@@ -87,7 +99,11 @@ def lightning_rich():
     return lightning_bars(bar="RichProgressBar")
 
 
-def hugging_face():
+def lightning_resumed():
+    return lightning_bars(resume=True)
+
+
+def hugging_face(*, resume=False):
     import transformers
 
     sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
@@ -95,10 +111,23 @@ def hugging_face():
     model = transformers.BertForSequenceClassification(transformers.BertConfig(vocab_size=9, **sizes))
     data = [{"input_ids": (abs(x) * 2).astype("int64"), "labels": y} for x, y in zip(X[:32], Y, strict=False)]
     schedule = {"eval_strategy": "epoch", "save_strategy": "no", "logging_steps": 2, "num_train_epochs": EPOCHS}
-    arguments = transformers.TrainingArguments(".", learning_rate=0.01, use_cpu=True, **schedule)
-    trainer = transformers.Trainer(model, arguments, train_dataset=data, eval_dataset=data)
-    trainer.train()
-    return {name: [row[name] for row in trainer.state.log_history if name in row] for name in ("loss", "eval_loss")}
+    with tempfile.TemporaryDirectory() as folder:
+        schedule |= {"save_strategy": "epoch"} if resume else {}
+        arguments = transformers.TrainingArguments(folder, learning_rate=0.01, use_cpu=True, **schedule)
+        if resume:
+            first = transformers.Trainer(model, arguments, train_dataset=data, eval_dataset=data)
+            first.remove_callback(transformers.ProgressCallback)
+            first.train()
+        trainer = transformers.Trainer(model, arguments, train_dataset=data, eval_dataset=data)
+        trainer.train(f"{folder}/checkpoint-8" if resume else None)
+    history = {name: [row[name] for row in trainer.state.log_history if name in row] for name in ("loss", "eval_loss")}
+    if resume:
+        trainer.log_metrics("eval", trainer.evaluate())
+    return history
+
+
+def hugging_face_resumed():
+    return hugging_face(resume=True)
 
 
 def xgboost_rounds():
@@ -126,7 +155,7 @@ def scikit_learn():
 
 
 RUNS = [keras_bars, keras_lines, lightning_bars, lightning_every_other_epoch, lightning_rich, hugging_face]
-RUNS += [xgboost_rounds, lightgbm_rounds, scikit_learn]
+RUNS += [lightning_resumed, hugging_face_resumed, xgboost_rounds, lightgbm_rounds, scikit_learn]
 
 if __name__ == "__main__" and sys.argv[1:]:
     # An event file's name holds the host's.

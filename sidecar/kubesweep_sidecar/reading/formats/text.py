@@ -16,14 +16,16 @@ from kubesweep_sidecar.reading.layouts import Layout
 from kubesweep_sidecar.reading.line_reader import LineReader
 from kubesweep_sidecar.reading.lines import line_around
 from kubesweep_sidecar.reading.patterns import Captured, Patterns
-from kubesweep_sidecar.reading.runs import Run, read_run, template_of
+from kubesweep_sidecar.reading.runs import Template
 from kubesweep_sidecar.reading.steps import Steps, Values
 
 _VALIDATION = re.compile(VALIDATION)
 # How far before a report a line such as "Loading the best model" is looked for, in characters.
 _LOOK_BACK = 2000
-# Lines with the objective in a block, from which reading them as a run pays.
-_DENSE = 32
+# With this many reports at the start of a block, reading them as runs pays.
+_DENSE, _DENSITY_SAMPLE = 16, 8192
+# Reports in a row that start no run, after which the rest of the block is read line by line.
+_MAX_MISSES = 6
 # In a block this long, an extra metric is read only from its last value on.
 _LONG_BLOCK = 16 * 1024
 
@@ -50,7 +52,7 @@ class Text:
         if self._patterns:
             self._read_with_patterns(block, self._patterns)
         else:
-            self._read_block(block, {}, try_run=True)
+            self._read_block(self._read_runs(block), {})
 
     def close(self, rest: str, *, killed: bool) -> None:
         unfinished_object = rest.count("{") > rest.count("}")
@@ -73,17 +75,10 @@ class Text:
             matches = patterns.match(block)
         self._read_block(block, patterns.read(matches))
 
-    def _read_block(self, block: str, captured: Captured, *, try_run: bool = False) -> None:
-        finders = list(self._finders(block))
+    def _read_block(self, block: str, captured: Captured) -> None:
         self._outlined = done = 0
-        if try_run:
-            objective, *others = finders
-            # Where other metrics start to matter, go line by line.
-            if first := objective[0].search(block):
-                ends = (found.start() for finder, start in others if (found := finder.search(block, start)))
-                done = self._read_run(block, first.start(), min(ends, default=len(block)))
-            finders[0] = objective[0], first.start() if first else len(block)
-        spans = {span for finder, start in finders for span in _lines_with(block, finder, max(start, done))}
+        finders = list(self._finders(block))
+        spans = {span for finder, start in finders for span in _lines_with(block, finder, start)}
         for start, end in sorted(spans.union(captured)):
             if done < start:
                 self._read_gap(block, done, start)
@@ -96,7 +91,8 @@ class Text:
         """What marks a line as worth reading, and from where in the block."""
         reading = self._steps.reading
         for name, mention in self._mentions.items():
-            needs_all = self._steps.sink.keeps_every_value or name in (reading.objective, reading.holdout)
+            needs_all = self._steps.sink.keeps_every_value or name == reading.objective
+            needs_all = needs_all or (name == reading.holdout and reading.keeps_best)
             skips = not needs_all and len(block) >= _LONG_BLOCK
             yield mention, self._last_value(block, self._reader.bindings[name]) if skips else 0
         if "|" in block:
@@ -121,53 +117,43 @@ class Text:
             return False
         return "\r" not in block and not ("|" in block and "%|" in block)
 
-    def _read_run(self, block: str, first: int, end: int) -> int:
-        """Reads the reports from `first` towards `end` while their lines have one layout. Returns how far it got."""
-        start, done = line_around(block, first)
-        head = self._reader.bindings[self._steps.reading.objective].name.head
-        if first >= end or block.count(head, done, min(end, done + _DENSE * 4 * (done - start))) < _DENSE:
-            return 0
-        if not self._is_plain(block) or any(m.search(block, 0, start) for m in self._mentions.values()):
-            return 0
-        self._read_gap(block, 0, start)
-        layout = self._read_line(block, start, done, None, {})
-        end = block.rfind("\n", 0, block.rfind(head, 0, block.rfind("\n", 0, end) + 1)) + 1
-        # The line after a run is read singly, which keeps the state up to date.
-        return max(done, self._read_alike(block, block[start:done], layout, (done, end)))
-
-    def _read_alike(self, block: str, line: str, layout: Layout, span: Span) -> int:
-        steps, (start, end) = self._steps, span
-        binding = self._reader.bindings[steps.reading.objective]
-        found = [each for each in layout.candidates.get(binding.name.text, ()) if each.label == binding.label]
-        if len(found) != 1 or not (value := (field := found[0].field).number) or not binding.label:
-            return 0
-        is_odd = field.bracket or field.is_change or field.notice or layout.fold or layout.round or line[0] in " \t"
-        if is_odd or layout.step_may_recall or bool(layout.step) != bool(steps.reading.step) or not self._is_plain(""):
-            return 0
-        if self._reader.fold_heading != steps.folds.current or (not layout.step and steps.printed is not None):
-            return 0
-        groups = sorted({value, *([layout.step] if layout.step else layout.counters)})
-        if not (template := template_of(line, groups, layout.fixed)):
-            return 0
-        marks = {mark: line.count(mark) for mark in (binding.name.head, "est", "old")}
-        step = groups.index(layout.step) if layout.step else None
-        while True:
-            run, matching = read_run(template, block[start:end], marks, value=groups.index(value), step=step)
-            if run or matching < 4 * _DENSE:
-                break
-            # A line of another layout is among them, so try the first half.
-            end = block.rfind("\n", start, (start + end) // 2) + 1
-        return self._report_run(run, block, start, end) if run else 0
-
-    def _report_run(self, run: Run, block: str, start: int, end: int) -> int:
-        """Leaves the run's last line to be read singly. Returns where that starts."""
+    def _read_runs(self, block: str) -> str:
+        """Reads on while most lines are reports of one layout. Returns the rest of the block."""
         steps = self._steps
-        if len(run.objectives) < 2 or (run.printed and run.printed[0] < (steps.printed or 0)):
-            return 0
-        steps.report_run(run.printed and run.printed[:-1], run.objectives[:-1], run.line_at)
-        self._reader.since_report = ""
-        head = self._reader.bindings[steps.reading.objective].name.head
-        return line_around(block, block.rfind(head, start, end))[0]
+        binding, mention = self._reader.bindings[steps.reading.objective], self._mentions[steps.reading.objective]
+        if block.count(binding.name.head, 0, _DENSITY_SAMPLE) < _DENSE or not self._is_plain(block):
+            return block
+        # Where other metrics start to matter, go line by line.
+        others = (finder.search(block, start) for finder, start in self._finders(block) if finder is not mention)
+        end = line_around(block, min((found.start() for found in others if found), default=len(block)))[0]
+        self._outlined = done = misses = 0
+        is_uniform = True
+        while misses < _MAX_MISSES and (found := mention.search(block, done, end)):
+            start, line_end = line_around(block, found.start(), done)
+            self._read_gap(block, done, start)
+            layout, done = self._read_line(block, start, line_end, None, {}), line_end
+            misses += 1
+            if not (self._continues_plainly(layout) and (template := Template.of(block[start:done], layout, binding))):
+                continue
+            stop = end
+            if not (is_uniform and (run := template.read_all(block[start:stop]))):
+                is_uniform, stop = False, template.end_of_streak(block, start, end)
+                run = template.read_all(block[start:stop])
+            if run:
+                steps.report_run(run.printed, run.objectives, run.line_at)
+                self._reader.since_report, misses = "", 0
+                done = line_around(block, block.rfind(binding.name.head, start, stop))[0]
+        self._headings.pass_over(block, self._outlined, done)
+        return block[done:]
+
+    def _continues_plainly(self, layout: Layout) -> bool:
+        """Whether more lines like the one just read would each be one report at its own step, or the next."""
+        steps, reader = self._steps, self._reader
+        if not self._is_plain("") or reader.fold_heading != steps.folds.current:
+            return False
+        if layout.step:
+            return steps.printed == reader.order.current
+        return steps.reading.step is None and steps.printed is None
 
     def _read_line(self, block: str, start: int, end: int, printed: float | None, values: Values) -> Layout:
         line = block[start:end]
@@ -216,10 +202,14 @@ class Text:
     def _note_context(self, block: str, start: int, end: int) -> None:
         reader = self._reader
         reader.since_report = (reader.since_report + block[max(start, end - _LOOK_BACK) : end])[-_LOOK_BACK:]
-        while (end := block.rfind("old", start + 1, end)) >= 0:
-            if (fold := FOLD_HEADING.match(block, end - 1)) and (self._steps.reading.step or "").lower() != "fold":
-                reader.fold_heading = fold[1]
-                return
+        if (self._steps.reading.step or "").lower() == "fold":
+            return
+        for mark in ("old", "OLD") if "D" in block else ("old",):
+            before = end
+            while (before := block.rfind(mark, start + 1, before)) >= 0:
+                if fold := FOLD_HEADING.match(block, before - 1):
+                    reader.fold_heading = fold[1]
+                    return
 
 
 def _lines_with(block: str, finder: re.Pattern[str], position: int) -> Iterator[Span]:
