@@ -16,8 +16,8 @@ def test_a_wildcard_in_the_path(ns):
 @pytest.mark.parametrize("reuse", [False, True])
 def test_rows_appended_in_the_checkpoint_folder_count_once(ns, claim, reuse):
     script = (
-        "cd ${trial.checkpointDir}; i=$(cat epoch 2>/dev/null || echo 0); while [ $i -lt ${trial.pauseAt} ]; "
-        "do i=$(expr $i + 1); echo loss=$(expr ${params.x} - $i) >> m.txt; echo $i > epoch; done"
+        "x=${params.x}; cd ${trial.checkpointDir}; i=$(cat epoch || echo 0); while [ $i -lt ${trial.pauseAt} ]; "
+        "do i=$(expr $i + 1); echo loss=$(expr $x - $i) >> m.txt; echo $i > epoch; done"
     )
     spec = {
         "parameters": [choices("x", 100, 200, 300)],

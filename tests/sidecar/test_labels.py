@@ -7,6 +7,7 @@ import pytest
 from kubesweep_sidecar.protocol import Reading
 from kubesweep_sidecar.reading.reader import read_steps
 from tests.sidecar.public_logs import LOGS, SCORES
+from tests.sidecar.test_collector import collect
 from tests.sidecar.test_text import read
 
 EPOCH = {"step": "epoch"}
@@ -89,11 +90,6 @@ SHAPES = {
     ),
     "a table with a column for each split": (epochs("epoch {n}\n      train  val\nloss  9.0    {v}"), "val loss", True),
     "a table of two columns": (epochs("│ val_loss │ {v} │"), "val_loss", False),
-    "rounds from 0": (
-        epochs("[{n}]\teval-rmse:{v}").translate({49: 48, 50: 49}).replace("[3]", "[2]"),
-        "eval-rmse",
-        False,
-    ),
     "settings on the line": ("pool=max loss=0.5\npool=mean loss=0.3\nact=gelu loss=0.4\n", "loss", False),
     "settings before the run": ("Namespace(loss=1)\n" + epochs("epoch {n} loss {v}"), "loss", True),
     "abbreviations": (epochs("epoch {n} loss: {v}, aux. loss: 9\nmin. loss: 8\nMax: loss 7"), "loss", True),
@@ -168,6 +164,25 @@ FOLDS = {
 @pytest.mark.parametrize(("log", "score"), FOLDS.values(), ids=FOLDS)
 def test_folds_give_one_score(log, score):
     assert read(log) == ({1: score}, set())
+
+
+ROUNDS = {
+    "LightGBM": ("[10]\tvalid_0's l2: 2\n[20] valid_0's l2: 1\n", 0, [10, 20]),
+    "from 0": ("[0]\teval's l2: 2\n[9]\teval's l2: 1\n", 0, [1, 10]),
+    "CatBoost": ("0:\tl2: 2\tbest: 2 (0)\n9:\tl2: 1\tbest: 1 (9)\n", 0, [1, 10]),
+    "resumed": ("[30]\tl2: 2\n[40]\tl2: 1\n", 20, [30, 40]),
+    "resumed, and counting from the start": ("[0]\tl2: 2\n[9]\tl2: 1\n", 20, [21, 30]),
+}
+
+
+@pytest.mark.parametrize(("log", "resumed_at", "steps"), ROUNDS.values(), ids=ROUNDS)
+def test_a_boosting_round_is_the_step(log, resumed_at, steps):
+    progress = collect(log, "l2", restored=resumed_at > 0, counted_steps=resumed_at)
+    assert (dict(progress.curve), progress.warnings) == (dict(zip(steps, (2, 1), strict=True)), {})
+
+
+def test_folds_can_be_steps():
+    assert read("fold 1 loss: 0.1\nfold 2 loss: 0.5\n", step="fold") == ({1: 0.1, 2: 0.5}, set())
 
 
 def test_folds_with_epochs_give_the_mean_of_their_last_values():

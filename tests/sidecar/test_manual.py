@@ -21,6 +21,11 @@ def test_lines():
         assert read(line)[0] == ({} if value == "nothing" else {1: float(value)})
 
 
+def test_labels():
+    for name, line, value in table_under("Which label is read"):
+        assert read(line, name)[0] == ({} if value == "nothing" else {1: float(value)})
+
+
 def test_patterns():
     for _, pattern, line in table_under("Patterns"):
         assert list(read(line, "val/loss", patterns=(pattern,))[0].values()) == [0.4]

@@ -61,7 +61,7 @@ def line_around(block: str, position: int, floor: int = 0) -> tuple[int, int]:
 
 
 def _clean(data: bytes) -> str:
-    text = data.decode("utf-8-sig", errors="replace")
+    text = data.decode(errors="replace").removeprefix("\ufeff")
     if "\x1b" in text:
         text = _ESCAPE.sub("", text)
     if "\b" in text:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import accumulate, compress, count, repeat
+from itertools import compress, count, repeat
 
 from kubesweep_sidecar.reading.counters import StepFinder
 from kubesweep_sidecar.reading.fields import NUMBER, Span
@@ -69,11 +69,13 @@ class Patterns:
         for each, indices in matches.by_pattern:
             for match, index in zip(each, indices, strict=True):
                 found.setdefault(index, {}).update(self._values(match))
-        lengths = [0, *accumulate(map(len, matches.lines[: max(found, default=-1) + 1]))]
-        return {
-            (lengths[index] + index, lengths[index + 1] + index + 1): (values.pop(self._step_name, None), values)
-            for index, values in found.items()
-        }
+        captured: Captured = {}
+        start = counted = 0
+        for index, values in sorted(found.items()):
+            start += sum(map(len, matches.lines[counted:index])) + index - counted
+            captured[start, start + len(matches.lines[index]) + 1] = values.pop(self._step_name, None), values
+            counted = index
+        return captured
 
     def run(self, matches: Matches, finder: StepFinder | None, at_least: int) -> tuple[Run, int, int] | None:
         """If the matches are one plain report a line: all but the first and the last, and where those lie between."""

@@ -65,8 +65,9 @@ class Text:
 
     def _read_with_patterns(self, block: str, patterns: Patterns) -> None:
         matches = patterns.match(block)
-        plain = self._is_plain(block) and not any(mention.search(block) for mention in self._mentions.values())
-        if plain and (found := patterns.run(matches, self._reader.step_finder, _DENSE)) and "old" not in block:
+        found = patterns.run(matches, self._reader.step_finder, _DENSE)
+        has_more = found and ("old" in block or any(mention.search(block) for mention in self._mentions.values()))
+        if found and not has_more and self._is_plain(block):
             # The first and the last line are read singly, which keeps the state up to date.
             run, first_end, last_start = found
             self._read_block(block[:first_end], patterns.read(patterns.match(block[:first_end])))
