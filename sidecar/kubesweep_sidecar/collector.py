@@ -33,7 +33,7 @@ class _Results:
         self.curve: list[Point] = []
         self.latest: Values = {}
         self.changes = 0
-        # The reports that were the score in their time. The last one still is.
+        # Each report that has been the score, oldest first. The last is the current one.
         self._sources: list[_Source] = []
         self._holdout_step: float | None = None
         self._holdout_repeats = False
@@ -72,7 +72,7 @@ class _Results:
         rungs, minimize = self._reading.rungs, self._reading.minimize
         points = thin_columns(steps, finite, rungs=rungs, minimize=minimize, limit=MAX_POINTS)
         self.curve += points
-        # Thinning keeps the best point. The last one is no concern: another report follows.
+        # Thinning keeps the best point. The last point needs no source, since another report follows.
         scores = [(self._sign * score, step) for step, score in points if score is not None]
         if self._reading.keeps_best and scores and self._is_score(self._sign * min(scores)[0]):
             index = bisect_right(steps, min(scores)[1]) - 1
@@ -114,7 +114,7 @@ class _Results:
 
 
 class Collector:
-    """Give it the trainer's output, and it tells the `Progress`. It holds no open file, and can be pickled.
+    """Turns the trainer's output into a `Progress`. It holds no open file, and can be pickled.
 
     With `within`, a metrics file is read only if it lies in that folder once links are resolved. With
     `started_at`, what such a file held before that time is not read.
@@ -161,7 +161,7 @@ class Collector:
         self._reader.poll()
 
     def freeze(self) -> None:
-        """The trainer is about to be stopped. What it prints on its way out may be an evaluation of half a step."""
+        """The trainer is about to be stopped. Ignore later output, which may evaluate an unfinished step."""
         self.poll()
         self._frozen = self.progress()
 

@@ -1,4 +1,4 @@
-"""Keeps a learning curve small without losing a point that a decision rests on."""
+"""Thins a learning curve, keeping the points that scores and rungs depend on."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ def thin_columns(
     best_of, best, start = min if minimize else max, None, 0
     for end in sorted(kept):
         rivals: Sequence[Any] = values[start : end + 1]
-        # Trying is several times quicker than looking for a gap first.
+        # Catching the error is several times quicker than checking for None first.
         try:
             leader = best_of(rivals)
         except TypeError:

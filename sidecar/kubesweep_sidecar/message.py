@@ -1,4 +1,4 @@
-"""Fits a report into a given size, such as a termination message's, giving up what matters least first."""
+"""Fits a report into a given size, such as a termination message's, dropping the least useful parts first."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,14 +9,14 @@ from kubesweep_sidecar.wire import encode
 
 
 def fit(report: Report, reading: Reading, limit: int) -> Report:
-    for progress in _ever_smaller(report.progress, reading):
+    for progress in _smaller_versions(report.progress, reading):
         report = replace(report, progress=progress)
         if len(encode(report)) <= limit:
             break
     return report
 
 
-def _ever_smaller(progress: Progress, reading: Reading) -> Iterator[Progress]:
+def _smaller_versions(progress: Progress, reading: Reading) -> Iterator[Progress]:
     def thinned(rungs: tuple[float, ...], limit: int) -> Progress:
         return replace(progress, curve=tuple(thin(progress.curve, rungs=rungs, minimize=reading.minimize, limit=limit)))
 

@@ -25,14 +25,14 @@ class Reporter(Collector):
         self._latest: tuple[float, float] | None = None
 
     def due_report(self) -> Report | None:
-        """The start and each rung are reported at once. Other news waits its turn."""
+        """The start and each rung are reported at once. Other changes are reported at most once an interval."""
         self._note_step()
-        rested = time.monotonic() - self._reported_at >= REPORT_INTERVAL_SECONDS
-        due = self.rungs_passed > self._reported_rungs or (rested and self.revision > self._reported_revision)
+        interval_passed = time.monotonic() - self._reported_at >= REPORT_INTERVAL_SECONDS
+        due = self.rungs_passed > self._reported_rungs or (interval_passed and self.revision > self._reported_revision)
         return self._report(None) if due else None
 
     def last_report(self, record: Exit | None) -> Report:
-        """The output is at its end. `record` is None where no launcher saw the trainer exit."""
+        """Call this when the output has ended. `record` is None where no launcher saw the trainer exit."""
         self.close(killed=record is not None and (record.code is None or record.code > 128))
         self._note_step()
         return self._report(record)
@@ -43,7 +43,7 @@ class Reporter(Collector):
             self._first = self._first if self._first and self._first[1] < step else self._latest
 
     def _report(self, record: Exit | None) -> Report:
-        # The start alone does not hold up the first metric.
+        # A report of the start alone does not delay the first metric.
         self._reported_at = time.monotonic() if self.revision else -math.inf
         self._reported_revision, self._reported_rungs = self.revision, self.rungs_passed
         # From the clock, so that it rises across a restart too.

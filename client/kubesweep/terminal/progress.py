@@ -58,7 +58,7 @@ class Progress:
 
     def status_changed(self, status: ExperimentStatus) -> None:
         for warning in status.warnings:
-            # The same warning with newer figures is not news.
+            # Do not print a warning again when only its figures have changed.
             if not status.phase.ended and (gist := re.sub(r"[-+.e]*\d", "", warning)) not in self._announced:
                 self._announced.add(gist)
                 self.notice(f"Warning: {warning}")
@@ -82,7 +82,7 @@ class Progress:
         return Group(*trial_table("Active", active, self._spec), styled(line, "bold"))
 
     def _print(self, line: str, style: str) -> None:
-        # A closed pipe or terminal is no reason to lose the trials that run.
+        # A closed pipe or terminal must not end the running trials.
         with suppress(OSError):
             if self._console and self._console.is_terminal:
                 self._console.print(styled(line, style), soft_wrap=True)

@@ -1,4 +1,4 @@
-"""Holds back what a progress bar shows until it is final, and drops what it carries over from the step before."""
+"""Delays a progress bar's values until they are final, and drops those left over from the step before."""
 
 import re
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ def split_off_print(line: str) -> tuple[str, str] | None:
 
 @dataclass(slots=True, kw_only=True)
 class _Bar:
-    """One step's worth of redraws."""
+    """The redraws of one step."""
 
     printed: float | None
     # Tells the bars apart where steps are counted.

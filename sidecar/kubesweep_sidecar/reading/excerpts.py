@@ -35,13 +35,13 @@ class Excerpts:
     def __init__(self, steps: Steps) -> None:
         self._steps, reading = steps, steps.reading
         self._holdout = re.compile(_loosely(reading.holdout), re.IGNORECASE) if reading.holdout else None
-        # From the closest likeness to the faintest.
-        likenesses = (_loosely(reading.objective), re.escape(max(reversed(_words(reading.objective)), key=len)))
-        self._likenesses = [re.compile(rf"{likeness}[^\r\n0-9]{{0,40}}+[0-9]") for likeness in likenesses]
-        self._likenesses.append(re.compile(likenesses[0]))
+        # From the closest match to the loosest.
+        resemblances = (_loosely(reading.objective), re.escape(max(reversed(_words(reading.objective)), key=len)))
+        self._resemblances = [re.compile(rf"{resemblance}[^\r\n0-9]{{0,40}}+[0-9]") for resemblance in resemblances]
+        self._resemblances.append(re.compile(resemblances[0]))
         # Any decimal at all, unless it might be the holdout's.
         if not reading.holdout:
-            self._likenesses.append(re.compile(r"\.[0-9](?<=[0-9]\.[0-9])"))
+            self._resemblances.append(re.compile(r"\.[0-9](?<=[0-9]\.[0-9])"))
         self._near_miss = ""
         self._recent = self._recent_metrics = ""
         self.changes = 0
@@ -50,14 +50,14 @@ class Excerpts:
         self._recent = block if len(block) >= _KEPT else self._recent[-_KEPT:] + block
 
     def search(self, block: str) -> None:
-        """Look for a closer likeness to the objective than any so far."""
+        """Look for a line that matches the objective more closely than any so far."""
         self._recent_metrics = block if len(block) >= _KEPT else self._recent_metrics[-_KEPT:] + block
-        lowered = block.lower() if self._likenesses else ""
-        for rank, likeness in enumerate(self._likenesses):
-            if match := likeness.search(lowered):
+        lowered = block.lower() if self._resemblances else ""
+        for rank, resemblance in enumerate(self._resemblances):
+            if match := resemblance.search(lowered):
                 number = lowered.count("\n", 0, match.start()) + lowered.count("\r", 0, match.start())
                 self._near_miss = re.split(r"[\r\n]", block, maxsplit=number + 1)[number]
-                del self._likenesses[rank:]
+                del self._resemblances[rank:]
                 self.changes += 1
 
     def near_miss(self, holdout: float | None) -> str | None:
@@ -71,7 +71,7 @@ class Excerpts:
         # One line of each shape is enough.
         lines = list({line.encode().translate(ZEROED): line for line in lines}.values())
         fields = (field for line in lines for field in splitter.split(line[: 4 * _MAX_LINE]).fields if field.number)
-        # A label that a notice or a heading would keep from being read is of no use.
+        # With the words of a notice, since without them the label would not be read.
         found = dict.fromkeys([*headings, *(text_of(field, field.notice) for field in fields)])
         wanted = reading.objective.lower()
         usable = (label[:MAX_QUOTE] for label in found if label and label not in (reading.holdout, reading.step))
@@ -88,7 +88,7 @@ class Excerpts:
     def tail(self, holdout: float | None) -> str:
         lines = _DRAWN_OVER.sub("", self._recent).rstrip().split("\n")
         shown = "\n".join(self._hide(line, holdout)[:_MAX_LINE] for line in lines[-MAX_TAIL // 10 :])[-MAX_TAIL:]
-        # torchrun and Lightning print pages of their own after the trainer's last words.
+        # torchrun and Lightning print pages of their own after the trainer's error.
         cause = next((line for line in reversed(lines) if _OUT_OF_MEMORY.search(line)), None)
         if cause is None or _OUT_OF_MEMORY.search(shown):
             return shown

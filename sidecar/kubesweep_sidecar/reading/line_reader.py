@@ -66,7 +66,7 @@ class LineReader:
             printed = self._steps.step_of_round(float(line[slice(*layout.round)]))
         if self._objective in values:
             field = chosen.get(self._objective)
-            # A bar repeats its values by nature, and `Bars` sees to that.
+            # A bar repeats its values with every redraw, and `Bars` handles that.
             is_bar = line[-1] == "\r" or "%|" in line
             if not is_bar and self._is_repeat(values[self._objective], field, line, printed, counters, recalls=recalls):
                 del values[self._objective]

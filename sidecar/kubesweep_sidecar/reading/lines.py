@@ -23,7 +23,7 @@ class Lines:
         # In pieces of the limit's size, so that only the first line of a piece can be too long.
         for start in range(0, len(chunk), MAX_LINE_BYTES):
             data = self._without_long_line(self._unfinished, chunk[start : start + MAX_LINE_BYTES])
-            # A last "\r" waits, since it may be half of a Windows line end.
+            # A last "\r" is kept for the next piece, since it may be half of a Windows line end.
             end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
             self._unfinished = data[end:]
             if end:

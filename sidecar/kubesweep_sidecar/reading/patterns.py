@@ -78,7 +78,7 @@ class Patterns:
         return captured
 
     def run(self, matches: Matches, finder: StepFinder | None, at_least: int) -> tuple[Run, int, int] | None:
-        """If the matches are one plain report a line: all but the first and the last, and where those lie between."""
+        """If the matches are one plain report a line: all but two, the end of the first and the start of the last."""
         if len(matches.by_pattern) != 1:
             return None
         found, indices = matches.by_pattern[0]
@@ -149,7 +149,7 @@ class Patterns:
 
 
 def _column(matches: list[re.Match[str]], lines: list[str], group: int) -> list[float] | None:
-    """The group's numbers, unless one of them needs the care of `_whole_number`."""
+    """The group's numbers, or None if `_whole_number` has to check one of them."""
     spans = list(map(re.Match.span, matches, repeat(group)))
     texts = [line[start:end] for line, (start, end) in zip(lines, spans, strict=True)]
     around = {(line[start - 1 : start], line[end : end + 2]) for line, (start, end) in zip(lines, spans, strict=True)}

@@ -45,13 +45,13 @@ class Shelf:
     def experiments(self) -> dict[str, Experiment]:
         found = {each.name: each for each in self._namespace.experiments()} if self._namespace else {}
         for key, target in self._outside_the_cluster().items():
-            # A folder that is just being made, or has been deleted, must not take the list down.
+            # A folder that is just being made, or has been deleted, must not make the whole list fail.
             with suppress(InputError):
                 found[key] = target.experiment()
         return found
 
     def _outside_the_cluster(self) -> dict[str, Target]:
-        # No Experiment's name has a dot, so these keys hide none.
+        # No Experiment's name has a dot, so these keys cannot collide with one.
         return {f"{run.folder.name}.local": run for run in local_runs()} if self._has_local_runs else self._named
 
     def _target(self, key: str) -> Target:

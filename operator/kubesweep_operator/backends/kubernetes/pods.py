@@ -53,7 +53,7 @@ class Blueprint:
 
 
 def layout_of(experiment: Experiment) -> Layout:
-    # The UID keeps a recreated Experiment out of its namesake's checkpoints.
+    # The UID keeps a recreated Experiment out of the checkpoints of the earlier one with its name.
     folder = f"{experiment.name}-{experiment.metadata.uid or 'UID'}"
     return Layout(
         trial_dir=sidecar.trial_dir,
@@ -159,7 +159,7 @@ def _metadata(plan: Blueprint, written: Json, rank: int) -> Json:
 
 
 def _set_deadline(plan: Blueprint, metadata: Json, pod: Json, *, has_sidecar: bool) -> None:
-    """It holds while the operator is down. It can never be raised, so budgets, which can, are left to a sidecar."""
+    """A deadline applies even while the operator is down. It cannot be raised, so a sidecar enforces budgets."""
     deadline = pod.get("activeDeadlineSeconds", math.inf)
     if (timeout := plan.assignment.timeout_seconds) and not plan.experiment.spec.trial.reuse_pods:
         deadline = min(deadline, timeout + START_UP_ALLOWANCE_SECONDS)
@@ -217,7 +217,7 @@ def _add_sidecar(plan: Blueprint, pod: Json, trainer: Json) -> None:
     _mount(pod, trainer, {"name": SIDECAR, "emptyDir": {}}, sidecar.SHARED_DIR)
     trainer["command"] = [*map(escape, sidecar.launcher_command(assignment)), *trainer["command"]]
 
-    # The hook costs no time, where an init container costs seconds. It is passed over only where it has failed.
+    # The hook takes no time and an init container takes seconds, so that is used only after the hook has failed.
     if any(attempt.reason is TrialReason.NOT_STARTED for attempt in plan.trial.status.attempts):
         pod.setdefault("initContainers", []).append(_installer(pod, plan.settings))
     else:
