@@ -99,6 +99,11 @@ SHAPES = {
     "amounts": (epochs("epoch {n}\nsamples in epoch: 500\ntime this epoch 35.2\nloss={v}"), "loss", True),
     "a table with tabs": ("epoch\tlr\tloss\n" + epochs("{n}\tNo log\t{v}"), "loss", True),
     "a rank that lags": ("epoch 1 loss=0.5\nepoch 2 loss=0.3\n" * 2 + "epoch 3 loss=0.4\n", "loss", False),
+    "a split and a copy": (epochs("epoch {n}\nTest: [9/9] loss: {v}\nTest (EMA): [9/9] loss: 9"), "loss", True),
+    "a notice after the value": (epochs("loss={v}\nloss={v} is the best so far, saving"), "loss", False),
+    "no improvement": ("loss=0.5\nloss=0.3\nno improvement, loss=0.4\n", "loss", False),
+    "ranks in front": (epochs("rank 0: epoch {n} loss={v}\nrank 1: epoch {n} loss=9"), "loss", True),
+    "workers": (epochs("epoch {n} worker-0 loss={v}\nepoch {n} worker-1 loss={v}"), "loss", True),
     "a process number": (epochs("[77] loss: {v}"), "loss", False),
 }
 
@@ -117,6 +122,7 @@ def test_public_training_code(log):
 AMBIGUOUS = {
     "tags": "[train] loss: 1\n[valid] loss: 2\n",
     "cells": "train | epoch 1 | loss 1\nvalid | epoch 1 | loss 2\n",
+    "a cell that starts with a split": "valid | loss 1\ntrain_inner | loss=2\n",
     "terms": "kl loss: 1, reconstruction loss: 2\n",
     "one label twice": "G: loss=1 D: loss=2\n",
     "columns with no headings": "loss | 1 | 2\n",
@@ -138,7 +144,9 @@ def test_a_label_that_a_warning_offers_can_be_read(log):
     assert all(read(log, label)[0] for label in offered)
 
 
-@pytest.mark.parametrize("label", ["best loss", "min loss", "Std loss", "best, loss", "target loss"])
+@pytest.mark.parametrize(
+    "label", ["best loss", "min loss", "Std loss", "best, loss", "target loss", "best-so-far loss"]
+)
 def test_a_record_or_a_spread_is_read_only_by_its_own_name(label):
     assert read(f"{label}: 0.1\n") == ({}, set())
     assert read(f"{label}: 0.1\n", label.replace(",", "")) == ({1: 0.1}, set())

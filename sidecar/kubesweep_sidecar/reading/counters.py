@@ -12,7 +12,7 @@ ZEROED = bytes.maketrans(b"123456789", b"000000000")
 
 _NOT_FINITE = re.compile(r"[nN]|[eE].*[0-9]{3}|.{40}")
 _FACTORS = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "G": 1e9}
-_STEP = rf"([0-9]{{1,3}}(?:[,_'][0-9]{{3}})++(?![0-9])|{NUMBER}[kKMBG]?){NUMBER_ENDS}"
+_STEP = rf"([0-9]{{1,3}}(?:[,_'\u00a0\u202f][0-9]{{3}})++(?![0-9])|{NUMBER}[kKMBG]?){NUMBER_ENDS}"
 # "seconds per epoch: 35", "resuming from epoch 3", "max epoch: 90".
 _NO_STEP = re.compile(
     r"\b(?:per|from|since|until|every|each|max|total|num|warmup|next|remaining|avg|mean) \Z", re.IGNORECASE
@@ -21,6 +21,7 @@ _DURATION = re.compile(r"\b(?:(?:time|seconds|duration)(?: [a-z]++){0,3}|in|this
 _UNIT = re.compile(r" (?:m?s|secs?|seconds|min|mins|minutes)\b(?! *[=:])")
 _RECALL = any_of(known.RECALLS | {"early", "using", "keeping"})
 _RECALL_BEFORE = re.compile(rf"(?<![a-zA-Z]){_RECALL}(?![a-zA-Z])")
+ENDS_IN_NOTICE = re.compile(rf"[0-9][^0-9]*?\b{any_of(known.NOTICES)}\b[^0-9]*+\Z")
 _RECALL_AFTER = re.compile(rf"\b{_RECALL}\b(?![^0-9]{{0,24}}[0-9])")
 
 # A line after which a script prints an earlier model's score again.
@@ -37,11 +38,11 @@ FOLD = re.compile(r"(?<![\w-])(?:(?i:fold)[ _#:=\[]{0,3}|(?:[Ss]plit|[Ss]eed|[Rr
 FOLD_HEADING = re.compile(r"(?<![\w-])(?:[Ff]old|FOLD)[ #:\[]{1,3}([0-9]{1,9})\b")
 # "[10]" in XGBoost and LightGBM, "10:" in CatBoost. With no tab after it, it could be a rank or a process.
 ROUND = re.compile(r"(?<!\S)\[([0-9]{1,12})\](?:\t| ++(?=[\w-]+'s |\w++-[\w@.-]++:))|^([0-9]{1,12}):\t")
-RANK = re.compile(r"\[(?i:rank)[ :=_]{0,2}([0-9]++)")
+RANK = re.compile(r"(?:^|[\[(])(?i:rank)[ :=_]{0,2}([0-9]++)")
 
 
 def step_value(text: str) -> float:
-    digits = re.sub("[,_']", "", text) if len(text) > 4 else text
+    digits = re.sub("[,_'\u00a0\u202f]", "", text) if len(text) > 4 else text
     return round(float(digits[:-1]) * _FACTORS[text[-1]], 6) if text[-1] in _FACTORS else float(digits)
 
 

@@ -68,7 +68,8 @@ class Field:
     bracket: Span | None = None
     # Only a space sets the number off, or words follow the head.
     loose: bool = False
-    is_change: bool = False
+    # Printed in a form that scripts use to repeat a report, such as "0.9 -> 0.6".
+    may_repeat: bool = False
     # The line calls its values averages, as in "[Avg] loss: 0.4".
     is_average: bool = False
 
@@ -152,13 +153,19 @@ class SplitLine:
             self.fields.pop()
         self._may_be_prose = False
         self._note_context(phrase)
+        # A cell or a tag that starts with a split, as in "train_inner | loss=3".
+        if len(phrase) == 1 and following.startswith((" |", "]")) and _HAS_SPLIT.match(phrase[0]):
+            self._tag, self._tag_source = phrase[0], None
         self._seen_counter |= not lowered.isdisjoint(known.COUNTERS) and labels_something
 
     def _note_context(self, words: list[str]) -> None:
+        is_negated = any(word.lower() in ("no", "not", "without") for word in words)
         for word in words:
-            if word.lower() in known.TAGS:
+            if word.lower() in known.SPLITS:
                 self._tag, self._tag_source = word, None
-            elif word.lower() in known.NOTICES:
+            elif word.lower() in known.TAGS:
+                self._other_tag = (word,)
+            elif word.lower() in known.NOTICES and not is_negated:
                 self._counter_first = self._counter_first if self._notice else self._seen_counter
                 self._notice += (word,)
 
@@ -203,7 +210,7 @@ class SplitLine:
                 number=value.span("number"),
                 bracket=value.span("bracket") if value["bracket"] else None,
                 loose=loose or spaced,
-                is_change=value["old"] is not None,
+                may_repeat=value["old"] is not None,
             )
         )
         self._may_be_prose = spaced and not (self._seen_counter and "." in value["number"])

@@ -12,9 +12,8 @@ from kubesweep_sidecar.reading.steps import Steps
 MAX_LABEL_LENGTH = 128
 _MAX_RIVALS = 12
 # Words that change from line to line: "epoch3", "model_3.pt", "第3轮".
-_NUMBERED = re.compile(
-    rf"(?:{known.any_of(known.COUNTERS | {'e', 'fold'})}[_-]?[0-9]+|(?=.*[0-9]).*[./\u3000-\U0001ffff].*)\Z"
-)
+_COUNTED = known.any_of(known.COUNTERS | known.PROCESSES | {"e", "fold"})
+_NUMBERED = re.compile(rf"(?:{_COUNTED}[_-]?[0-9]+|(?=.*[0-9]).*[./\u3000-\U0001ffff].*)\Z")
 _UNKNOWN_WEAKNESS = 99
 
 
@@ -58,7 +57,9 @@ class Name:
         extra = frozenset(telling_words(own | context)) - self.words
         # A name such as "best acc" asks for the notice.
         refused = self._refused if self.words.isdisjoint(known.RECALLS) else known.NOT_MEASURED
-        if not extra.isdisjoint(refused):
+        # Also as part of a word, as in "best-so-far", but not of "top-5".
+        parts = {part for word in extra if not word[-1].isdigit() for part in re.split("[-_]", word)}
+        if not parts.isdisjoint(refused):
             return None
         return Label(
             extra, 4 * found.loose + 2 * (not self.words <= own) + (not found.is_average), text_of(found, notice)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kubesweep_sidecar.protocol import Reading
-from kubesweep_sidecar.reading.counters import BATCH, COUNTER, FOLD, RANK, ROUND, ZEROED, StepFinder
+from kubesweep_sidecar.reading.counters import BATCH, COUNTER, ENDS_IN_NOTICE, FOLD, RANK, ROUND, ZEROED, StepFinder
 from kubesweep_sidecar.reading.fields import Field, Span, Splitter
 from kubesweep_sidecar.reading.labels import Label, Name
 
+_MAX_NOTICE = 100
 _MAX_SHAPES = 256
 _MAX_CACHED_LINE = 1000
 _AVERAGE = re.compile(r"\[(?i:avg|average|mean)\]")
@@ -34,6 +35,8 @@ class Layout:
     fold: Span | None = None
     counters: tuple[Span, ...] = ()
     names_batch: bool = False
+    # As in "loss=0.4, saving".
+    ends_in_notice: bool = False
     # The words with digits in them, such as "top-5". Another line has this layout only if they are the same.
     fixed: tuple[Span, ...] = ()
 
@@ -103,5 +106,6 @@ class Layouts:
             fold=fold and fold.span(1),
             counters=tuple(found.span(found.lastindex or 0) for found in counters),
             names_batch=BATCH.search(line) is not None,
+            ends_in_notice=ENDS_IN_NOTICE.search(line[-_MAX_NOTICE:]) is not None,
             fixed=tuple(fixed),
         )

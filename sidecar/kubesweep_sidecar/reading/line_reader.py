@@ -1,6 +1,7 @@
 """Turns one line into a report: which of its values count, and at which step."""
 
 import re
+from dataclasses import replace
 
 from kubesweep_sidecar.reading import vocabulary as known
 from kubesweep_sidecar.reading.bars import Bars
@@ -40,6 +41,7 @@ class LineReader:
         # The end of the output since the objective's last report.
         self.since_report = ""
         self.fold_heading: str | None = None
+        self._ended_in_notice = False
         # The counters and the value of the objective's last report.
         self._last: tuple[list[str], float | None] = [], None
         # Those before it. One rank may print an epoch after another rank has printed the next.
@@ -58,14 +60,14 @@ class LineReader:
         if self._objective in values:
             self._set_fold(layout, line)
         recalls = False
-        if printed is None and layout.step:
-            printed = step_value(line[slice(*layout.step)])
-            if layout.step_may_recall and self.order.current is not None and printed < self.order.current:
-                printed, recalls = None, True
-        elif printed is None and layout.round and values:
-            printed = self._steps.step_of_round(float(line[slice(*layout.round)]))
+        if printed is None:
+            printed, recalls = self._own_step(layout, line, is_report=bool(values))
         if self._objective in values:
             field = chosen.get(self._objective)
+            # "loss=0.4, saving" after "loss=0.4" repeats it. After another such line it is the next report.
+            if field and layout.ends_in_notice and not self._ended_in_notice:
+                field = replace(field, may_repeat=True)
+            self._ended_in_notice = layout.ends_in_notice
             # A bar repeats its values with every redraw, and `Bars` handles that.
             is_bar = line[-1] == "\r" or "%|" in line
             if not is_bar and self._is_repeat(values[self._objective], field, line, printed, counters, recalls=recalls):
@@ -91,6 +93,16 @@ class LineReader:
         if not may_recall or self.order.current is None or printed > self.order.current:
             self.order.take_step(printed, line)
         return not may_recall
+
+    def _own_step(self, layout: Layout, line: str, *, is_report: bool) -> tuple[float | None, bool]:
+        """The step on the line, and whether the line names an earlier step instead."""
+        if layout.step:
+            printed = step_value(line[slice(*layout.step)])
+            recalls = layout.step_may_recall and self.order.current is not None and printed < self.order.current
+            return None if recalls else printed, recalls
+        if layout.round and is_report:
+            return self._steps.step_of_round(float(line[slice(*layout.round)])), False
+        return None, False
 
     def _layout(self, line: str, headings: tuple[str, ...]) -> Layout:
         if self.tables.active and (row := self.tables.take(line)):
@@ -154,7 +166,7 @@ class LineReader:
         # What a user's pattern captures is counted as it comes.
         if field is None:
             return False
-        if field.is_change and value == last_value and not _is_later(counters, last_counters):
+        if field.may_repeat and value == last_value and not _is_later(counters, last_counters):
             return True
         if counters:
             if "poch" in line and (counters, value) in self._recent:

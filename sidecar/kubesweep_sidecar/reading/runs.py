@@ -62,7 +62,9 @@ class Template:
         found = [each.field for each in layout.candidates.get(binding.name.text, ()) if each.label == binding.label]
         if not binding.label or len(found) != 1 or not (value := (field := found[0]).number):
             return None
-        if field.bracket or field.is_change or field.notice or layout.fold or layout.round or layout.step_may_recall:
+        if field.bracket or field.may_repeat or field.notice or layout.fold or layout.round or layout.step_may_recall:
+            return None
+        if layout.ends_in_notice:
             return None
         template = cls(line, layout, value, binding.name.head)
         return template if template.is_usable else None

@@ -13,6 +13,7 @@ TAGS = SPLITS | _words("ema swa teacher student")
 # A number after one of these is part of the label, as in "top 5 accuracy".
 PARTS = _words("top class task layer head label category client dataset level domain")
 COUNTERS = _words("epoch ep step steps iter iters iteration it batch round update updates episode global_step")
+PROCESSES = _words("rank worker gpu node proc process pid")
 
 # The value is a record, or was measured earlier. Anywhere before a value, these mark the line as a notice.
 RECALLS = _words(
