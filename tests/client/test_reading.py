@@ -54,6 +54,13 @@ def test_an_ambiguous_name_ends_the_sweep_after_one_trial_and_can_be_put_right()
     assert sweep.best.objective in (0.1, 0.2)
 
 
+def test_a_closer_label_later_in_the_run_clears_the_warning():
+    stored = "until grep -qs 'Ambiguous[N]ame' sweeps/toy/sweep.db*; do sleep 0.05; done"
+    _, sweep = run([1], f'echo "train loss: 1, val loss: 2"; {stored}; echo "loss: 3"', trial={"timeout": "60s"})
+
+    assert (sweep.best.objective, sweep.experiment.status.warnings) == (3, ())
+
+
 def test_when_nothing_fits_the_labels_are_listed():
     log = "Val Loss 0.7 | top-5 acc: 0.9"
     _, sweep = run([1], f"echo '{log}'")

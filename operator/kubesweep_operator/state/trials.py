@@ -177,6 +177,8 @@ class Trials:
         if status.start_time and (self.first_start is None or status.start_time < self.first_start):
             self.first_start = status.start_time
         self.save_patterns |= dict.fromkeys(status.save_patterns)
+        for kind in [k for k, (name, _) in self.warnings.items() if name == trial.name and k not in status.warnings]:
+            del self.warnings[kind]
         for kind, message in status.warnings.items():
             self.warnings.setdefault(kind, (trial.name, message))
 
