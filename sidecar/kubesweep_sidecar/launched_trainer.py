@@ -3,7 +3,7 @@
 import time
 
 from kubesweep_sidecar.channel import Channel
-from kubesweep_sidecar.saves import Entry, Listing
+from kubesweep_sidecar.listings import Entry, Listing
 
 
 class LaunchedTrainer:

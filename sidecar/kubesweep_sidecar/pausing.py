@@ -10,6 +10,7 @@ from dataclasses import replace
 from fnmatch import translate
 from typing import Protocol
 
+from kubesweep_sidecar.listings import Listing
 from kubesweep_sidecar.protocol import (
     FINISH_SECONDS,
     LOG_FILES,
@@ -19,7 +20,7 @@ from kubesweep_sidecar.protocol import (
     Order,
     Report,
 )
-from kubesweep_sidecar.saves import Listing, SaveWatcher
+from kubesweep_sidecar.saves import SaveWatcher
 
 TICK_SECONDS = 0.02
 MAX_FILES = 10_000
@@ -66,7 +67,7 @@ class Pauser:
             start = assignment.reading.counted_steps if initial else 0
             self._watcher = SaveWatcher(self._listing, step=start, now=time.monotonic())
         self._obstacle = "its saves cannot be watched (several nodes, a FUSE or bucket mount, or no /proc)"
-        self._next_listing_at = 0.0
+        self._next_listing_at = self._listing_seconds = 0.0
         self._pause_asked_at = self._stop_asked_at = math.inf
         self._reports_since_asked = 0
 
@@ -137,13 +138,14 @@ class Pauser:
         return self._pause_asked_at < math.inf and not self.is_finishing
 
     def _observe(self, watcher: SaveWatcher, trainer: Trainer, *, thorough: bool = False) -> None:
-        began, listing = time.monotonic(), _without_logs(trainer.list_folder())
-        cost = time.monotonic() - began
+        began, listing, ended = time.monotonic(), _without_logs(trainer.list_folder()), time.monotonic()
+        # One slow listing only shows that this process had to wait for the processor.
+        cost, self._listing_seconds = min(ended - began, self._listing_seconds), ended - began
         # Reading every process's open files costs far more than a listing.
         look = thorough or watcher.open_file or listing != self._listing
         open_file = next((path for path in trainer.open_files() if not _LOG.match(path)), None) if look else None
         self._listing = listing
-        watcher.observe(listing, open_file, began)
+        watcher.observe(listing, open_file, began=began, now=ended)
         self._obstacle = (
             f"it kept {open_file!r} open for writing" if open_file else "its checkpoint folder never stopped changing"
         )

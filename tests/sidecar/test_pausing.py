@@ -47,7 +47,8 @@ def test_a_pause_ends_processes_that_left_the_group(runner, pod):
 
 
 def test_a_script_that_never_saves_is_paused_with_a_checkpoint_of_step_0(runner, pod):
-    report = pause(runner, start(runner, pod, REPORT, before="echo settings > $0/config.json"), at=1)
+    # A file that is first seen close to the first report counts as a save, and a busy sidecar sees it late.
+    report = pause(runner, start(runner, pod, REPORT, before="echo settings > $0/config.json; sleep 3"), at=1)
 
     assert (report.exit.cause, report.exit.checkpoint_step) == ("pause", 0)
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 
 from kubesweep_operator.backends.local.process import Process
+from kubesweep_sidecar.listings import Entry, Listing
 from kubesweep_sidecar.pausing import MAX_FILES
-from kubesweep_sidecar.saves import Entry, Listing
 
 _FREEZE_SECONDS = 0.5
 _NOT_RUNNING = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP, psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
