@@ -1,6 +1,8 @@
 """Which edits to a sweep would make its results incomparable. The CRD's rules and `kubesweep run` both refuse them."""
 
+import json
 from collections.abc import Sequence
+from hashlib import blake2b
 from typing import Any
 
 from kubesweep_api.base import Json, Mistake
@@ -37,6 +39,21 @@ def check_edit(old: ExperimentSpec, new: ExperimentSpec, trials: Sequence[Trial]
         if after[field] != value:
             message = f"this differs from what the sweep in this folder began with, and {REMEDY}, or use another --dir"
             raise Mistake(("spec", *field.split(".")), message)
+
+
+def fingerprints(spec: ExperimentSpec) -> tuple[str, str]:
+    """Hashes of what `check_edit` keeps fixed: of all but the containers, and of the containers.
+
+    Defaults are left out, so that a field which a later version adds does not change them.
+    """
+    written = spec.model_dump(mode="json", exclude_defaults=True)
+    parts = {field: value for field, value in _fixed_parts(written, measured=True).items() if value}
+    containers = parts.pop("template.spec.containers")
+    return _hash(parts), _hash(containers)
+
+
+def _hash(value: object) -> str:
+    return blake2b(json.dumps(value, sort_keys=True).encode(), digest_size=8).hexdigest()
 
 
 def _fixed_parts(spec: Json, measured: bool) -> Json:

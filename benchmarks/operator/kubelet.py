@@ -9,7 +9,8 @@ import aiohttp
 
 from kubesweep_api.base import Json
 from kubesweep_api.names import TRIAL_LABEL
-from kubesweep_operator.backends.kubernetes.api import Api, ignoring, path_of
+from kubesweep_operator.backends.kubernetes.api import Api
+from kubesweep_operator.backends.kubernetes.responses import ignoring
 from kubesweep_operator.backends.kubernetes.settings import TOKEN_AUDIENCE
 from kubesweep_operator.clock import utc_now
 from kubesweep_sidecar.protocol import SYNC_PATH, Exit, Progress, Report, Sync
@@ -19,7 +20,7 @@ from kubesweep_sidecar.wire import encode
 async def new_pods(api: Api, namespace: str) -> AsyncIterator[Json]:
     """A watch that the server ends is begun again, and then starts with the pods that are still waiting."""
     while True:
-        async for event in api.events(path_of("pods", namespace), fieldSelector="status.phase=Pending"):
+        async for event in api.core("pods", namespace).events(field_selector="status.phase=Pending"):
             if event["type"] == "ADDED":
                 yield event["object"]
 
@@ -42,9 +43,9 @@ async def finish(api: Api, pod: Json) -> None:
     ended = {"exitCode": 0, "startedAt": now, "finishedAt": now}
     states = {"kubesweep": ended | {"message": encode(last_report(pod)).decode()}, "train": ended}
     containers = [{"name": name, "state": {"terminated": state}} for name, state in states.items()]
-    path = path_of("pods", pod["metadata"]["namespace"], f"{pod['metadata']['name']}/status")
+    pods, path = api.core("pods", pod["metadata"]["namespace"]), f"{pod['metadata']['name']}/status"
     with ignoring("NotFound"):
-        await api.patch(path, {"status": {"phase": "Succeeded", "startTime": now, "containerStatuses": containers}})
+        await pods.patch(path, {"status": {"phase": "Succeeded", "startTime": now, "containerStatuses": containers}})
 
 
 async def finish_all(api: Api, namespace: str) -> None:
@@ -59,7 +60,7 @@ async def report_exits(api: Api, namespace: str, reported_at: list[float]) -> No
         async for pod in new_pods(api, namespace):
             bound = {"apiVersion": "v1", "kind": "Pod", "name": pod["metadata"]["name"]}
             request = {"spec": {"audiences": [TOKEN_AUDIENCE], "boundObjectRef": bound}}
-            token = await api.request("POST", path_of("serviceaccounts", namespace, "default/token"), request)
+            token = await api.core("serviceaccounts/default/token", namespace).create(request)
             headers = {"Authorization": f"Bearer {token['status']['token']}"}
             (await session.post(SYNC_PATH, data=encode(Sync()), headers=headers)).release()
             await asyncio.sleep(0.1)

@@ -14,12 +14,12 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from kubernetes.aio import client, config
+from kubernetes.aio import config
 
 from benchmarks.operator import kubelet
 from benchmarks.operator.measures import operator_writes, pod_creations, row, spread
 from kubesweep_api.base import Json
-from kubesweep_operator.backends.kubernetes.api import Api, path_of
+from kubesweep_operator.backends.kubernetes.api import Api, Client
 from kubesweep_operator.backends.kubernetes.settings import SETTINGS_VARIABLE, Settings
 from tests.cluster.namespace import SYSTEM, run
 from tests.manifests import manifest
@@ -59,8 +59,8 @@ def operator() -> Iterator["subprocess.Popen[bytes]"]:
 
 @asynccontextmanager
 async def namespace(api: Api, name: str, stand_in: Coroutine[Any, Any, None] | None = None) -> AsyncIterator[None]:
-    await api.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
-    while not await api.get(path_of("serviceaccounts", name, "default")):
+    await api.core("namespaces", None).create({"metadata": {"name": name}})
+    while not await api.core("serviceaccounts", name).get("default"):
         await asyncio.sleep(0.1)
     async with asyncio.TaskGroup() as tasks:
         playing = tasks.create_task(stand_in or kubelet.finish_all(api, name))
@@ -70,11 +70,11 @@ async def namespace(api: Api, name: str, stand_in: Coroutine[Any, Any, None] | N
 
 async def complete(api: Api, where: str, *manifests: Json) -> list[float]:
     """Returns when each was first seen to have succeeded."""
-    await asyncio.gather(*(api.request("POST", path_of("experiments", where), written) for written in manifests))
+    await asyncio.gather(*(api.experiments(where).create(written) for written in manifests))
     done: dict[str, float] = {}
     while len(done) < len(manifests):
         await asyncio.sleep(1)
-        async for item in api.items(path_of("experiments", where)):
+        async for item in api.experiments(where).items():
             assert item["status"]["phase"] != "Failed", item["status"]["message"]
             if item["status"]["phase"] == "Succeeded":
                 done.setdefault(item["metadata"]["name"], time.time())
@@ -123,10 +123,10 @@ async def ten_thousand(api: Api, pid: int) -> float:
 
 
 async def takeover(api: Api) -> None:
-    await api.patch(path_of("experiments", "large", "tune"), {"spec": {"budget": {"trials": TRIALS + 1}}})
+    await api.experiments("large").patch("tune", {"spec": {"budget": {"trials": TRIALS + 1}}})
     began = time.time()
     with operator():
-        while not await api.get(path_of("trials", "large", f"tune-{TRIALS + 1}")):
+        while not await api.trials("large").get(f"tune-{TRIALS + 1}"):
             await asyncio.sleep(0.5)
         await asyncio.sleep(1)
     writes = operator_writes(since=began)
@@ -139,21 +139,19 @@ async def takeover(api: Api) -> None:
 
 async def bare_client(api: Api) -> float:
     """The operator's writes for each trial, and the kubelet's, with nothing to watch and nothing to decide."""
-    trial = await api.request("GET", path_of("trials", "large", "tune-1"))
-    pod = await anext(api.items(path_of("pods", "large")))
+    trial = await anext(api.trials("large").items())
+    pod = await anext(api.core("pods", "large").items())
     numbers = iter(range(1, TRIALS // 4 + 1))
 
     async def work() -> None:
         for number in numbers:
             metadata = {"name": f"tune-{number}", "labels": pod["metadata"]["labels"]}
             body = trial | {"metadata": metadata, "spec": trial["spec"] | {"number": number}, "status": {}}
-            stored = await api.request("POST", path_of("trials", "bare"), body)
-            made = await api.request("POST", path_of("pods", "bare"), {"metadata": metadata, "spec": pod["spec"]})
+            stored = await api.trials("bare").create(body)
+            made = await api.core("pods", "bare").create({"metadata": metadata, "spec": pod["spec"]})
             await kubelet.finish(api, made)
-            await api.request(
-                "PUT", path_of("trials", "bare", f"tune-{number}/status"), stored | {"status": trial["status"]}
-            )
-            await api.request("DELETE", path_of("pods", "bare", f"tune-{number}"))
+            await api.trials("bare").replace_status(f"tune-{number}", stored | {"status": trial["status"]})
+            await api.core("pods", "bare").delete(f"tune-{number}", made["metadata"]["uid"])
 
     async with namespace(api, "bare", asyncio.sleep(0)):
         began = time.time()
@@ -163,7 +161,7 @@ async def bare_client(api: Api) -> float:
 
 async def main() -> None:
     await config.load_kube_config()
-    async with client.ApiClient() as api_client:
+    async with Client() as api_client:
         api = Api(api_client)
         with process("kubesweep_suggestion", "--port=8081", "--metrics-port=9091"):
             with operator() as running:

@@ -72,6 +72,8 @@ class Worker:
     waiting_for: str | None = None
     # What its node is doing before the trainer can start. Worth a word only if it takes long.
     preparing: str | None = None
+    # What it waits for, if it holds resources and the wait may never end, as for a missing volume or image.
+    stuck_on: str | None = None
     ending: Ending | None = None
     # False while more is to be heard about the ending, from the sidecar or from the other nodes.
     settled: bool = True

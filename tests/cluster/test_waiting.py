@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from kubesweep_operator.policy.restarts import STUCK_SECONDS
 from tests.cluster.namespace import GATE
 from tests.manifests import BUSYBOX, choices, manifest
 
@@ -58,6 +59,21 @@ def test_for_a_config_map(ns):
     ns.says("volumes (configMap script)")
     ns.kubectl("create", "configmap", "script")
     assert len(ns.succeeded()) == 1
+
+
+def test_without_holding_a_gpu_for_long_if_a_volume_stays_missing(ns):
+    trainer = {"volumeMounts": [{"name": "code", "mountPath": "/code"}], "resources": {"limits": {"nvidia.com/gpu": 1}}}
+    ns.apply(
+        manifest(container=trainer, pod={"volumes": [{"name": "code", "configMap": {"name": "script"}}]}, **STRICT)
+    )
+
+    ns.until(lambda: "could not start: its pod was deleted" in ns.status().message, timeout=STUCK_SECONDS + 120)
+    assert "configMap script" in ns.status().message
+    ns.until(lambda: not ns.pods())
+    ns.kubectl("create", "configmap", "script")
+    (trial,) = ns.succeeded(timeout=180)
+    assert [attempt.reason for attempt in trial.status.attempts] == ["NotStarted", "Completed"]
+    assert STUCK_SECONDS <= trial.status.usage.lost_gpu_seconds < STUCK_SECONDS + 60
 
 
 def test_a_pod_that_cannot_reach_the_operator_is_named_and_its_result_still_arrives(ns):

@@ -13,13 +13,16 @@ metadata:
 rules:
   - {apiGroups: [kubesweep.dev], resources: [experiments], verbs: [get, list, watch]}
   - {apiGroups: [kubesweep.dev], resources: [experiments/status], verbs: [patch]}
-  - {apiGroups: [kubesweep.dev], resources: [trials], verbs: [get, list, watch, create]}
+  # patch adopts a Trial that was orphaned or restored from a backup.
+  - {apiGroups: [kubesweep.dev], resources: [trials], verbs: [get, list, watch, create, patch]}
   - {apiGroups: [kubesweep.dev], resources: [trials/status], verbs: [update]}
   # patch sets activeDeadlineSeconds, which ends a pod and keeps its log.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   # One headless Service names the pods of a multi-node Experiment.
   - {apiGroups: [""], resources: [services], verbs: [get, create]}
+  # They hold an Experiment's valid specs, so that its running trials are still tracked after an invalid edit.
+  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [list, create]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
 {{- range $namespace := .Values.namespaces | default (list "") }}
 ---

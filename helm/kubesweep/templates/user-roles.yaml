@@ -17,5 +17,5 @@ metadata:
     {{- include "kubesweep.labels" . | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
-  - {apiGroups: [kubesweep.dev], resources: [experiments, trials], verbs: [get, list, watch, update, patch, delete, deletecollection]}
-  - {apiGroups: [kubesweep.dev], resources: [experiments], verbs: [create]}
+  # Restoring a backup creates Trials.
+  - {apiGroups: [kubesweep.dev], resources: [experiments, trials], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}

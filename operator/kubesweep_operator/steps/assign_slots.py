@@ -1,18 +1,14 @@
 """Opens an attempt for each queued trial that a slot is free for."""
 
-from kubesweep_api.names import TrialReason
 from kubesweep_api.trial import Trial
 from kubesweep_operator.policy import transitions
 from kubesweep_operator.policy.labels import with_sweep_label
+from kubesweep_operator.policy.restarts import restart_delay
 from kubesweep_operator.specs.checkpoint_folders import own_folder
 from kubesweep_operator.state.sweep import Sweep
 from kubesweep_operator.state.timers import Timers
 from kubesweep_operator.state.trials import Save, Trials
 from kubesweep_operator.state.workers import Workers
-
-# After attempts in a row that ended for one of these reasons, the next waits twice as long each time, up to this.
-# A node that refuses pods would otherwise be sent new ones as fast as it refuses them, and each try costs GPU time.
-LONGEST_DELAY_SECONDS = {TrialReason.NOT_STARTED: 60, TrialReason.DISK_FULL: 600}
 
 
 def assign_slots(sweep: Sweep, trials: Trials, workers: Workers, timers: Timers) -> None:
@@ -24,7 +20,7 @@ def assign_slots(sweep: Sweep, trials: Trials, workers: Workers, timers: Timers)
         if len(trials.open) >= spec.parallelism or (spec.trial.nodes > 1 and _is_placing_nodes(trials, workers)):
             break
         trial = trials.by_number[number]
-        if not _is_past_backoff(trial, timers):
+        if not _is_past_backoff(trial, sweep.revision, timers):
             continue
         name = idle.pop().name if idle else transitions.worker_name(sweep.experiment, trial)
         # A single-use worker's name says which attempt it runs, so a first attempt need not be stored beforehand,
@@ -45,9 +41,6 @@ def _is_placing_nodes(trials: Trials, workers: Workers) -> bool:
     return any(worker is None or worker.held_since is None or worker.half_placed for worker in views)
 
 
-def _is_past_backoff(trial: Trial, timers: Timers) -> bool:
-    reason, count = trial.repeated_ending
-    if reason not in LONGEST_DELAY_SECONDS or count < 2:
-        return True
-    delay = min(2 ** (count - 2), LONGEST_DELAY_SECONDS[reason])
-    return timers.is_due_or_wake(trial.status.attempts[-1].finished_at or timers.now, delay)
+def _is_past_backoff(trial: Trial, revision: str, timers: Timers) -> bool:
+    delay = restart_delay(trial, revision)
+    return not delay or timers.is_due_or_wake(trial.status.attempts[-1].finished_at or timers.now, delay)

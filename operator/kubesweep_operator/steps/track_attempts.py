@@ -11,6 +11,7 @@ from kubesweep_operator.policy import transitions
 from kubesweep_operator.policy.endings import combine, known_early
 from kubesweep_operator.policy.outcomes import close_attempt
 from kubesweep_operator.policy.progress import absorb, mark_running, note_checkpoint
+from kubesweep_operator.policy.restarts import allowed_stuck_seconds
 from kubesweep_operator.specs.assignments import assignment_for
 from kubesweep_operator.specs.checkpoint_folders import folder_of
 from kubesweep_operator.state.sweep import Sweep
@@ -47,7 +48,7 @@ class _Tracker:
             if worker is None:
                 self._close_if_vanished(trials.by_number[number], attempt)
                 continue
-            worker = self._give_up_if_stuck(worker)
+            worker = self._give_up_if_stuck(trials.by_number[number], worker)
             report = self.workers.report_on(worker.name, number, attempt.number)
             if worker.name in changed:
                 self._note_progress(trials.by_number[number], worker, report)
@@ -83,7 +84,7 @@ class _Tracker:
         )
         self.trials.put(closed, Save.NOW)
 
-    def _give_up_if_stuck(self, worker: Worker) -> Worker:
+    def _give_up_if_stuck(self, trial: Trial, worker: Worker) -> Worker:
         timers = self.timers
         if not worker.gone and is_overdue(worker, timers):
             self.workers.observe_deletion(worker, timers.now)
@@ -92,8 +93,13 @@ class _Tracker:
         limit = PLACEMENT_SECONDS * (1 + transitions.derive_seed(worker.uid) / 2**31) if worker.half_placed else None
         if limit and timers.has_lasted_or_wake(("placing", worker.name), limit):
             message = f"it gave back the nodes that it held while {worker.waiting_for}"
-            return replace(worker, ending=Ending(at=timers.now, reason=TrialReason.NOT_STARTED, message=message))
-        return worker
+        elif worker.stuck_on and timers.has_lasted_or_wake(
+            ("stuck", worker.name), limit := allowed_stuck_seconds(trial)
+        ):
+            message = f"its pod was deleted after {limit / 60:g} minutes of {worker.stuck_on}"
+        else:
+            return worker
+        return replace(worker, ending=Ending(at=timers.now, reason=TrialReason.NOT_STARTED, message=message))
 
     def _note_progress(self, trial: Trial, worker: Worker, report: Report | None) -> None:
         attempt, spec, now = trial.status.attempts[-1], self.sweep.spec, self.timers.now

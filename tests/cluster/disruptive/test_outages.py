@@ -32,6 +32,27 @@ def test_without_an_operator_results_wait_limits_hold_and_namespaces_can_be_dele
     assert "TimedOut" in timed.ended().message
 
 
+@pytest.mark.parametrize("edited_while_down", [False, True])
+def test_a_new_leader_finishes_the_running_trials_after_an_invalid_edit(ns, edited_while_down):
+    written = manifest(f"echo loss=2; {GATE}; echo loss=1", parameters=[choices("x", 1, 2, 3)], parallelism=2)
+    ns.apply(written)
+    running = ns.running(2, step=1)
+    invalid = {"metadata": {"labels": {"rate": "${params.typo}"}}}
+    if not edited_while_down:
+        ns.edit(template=invalid)
+        ns.says("ending: spec.template")
+    scale("operator", 0)
+    ns.edit(template=invalid)
+    scale("operator", 2)
+
+    ns.release(running[0])
+    ns.until(lambda: ns.status().trials.succeeded == 1)
+    assert ns.status().phase == "Running"
+    ns.release(running[1])
+    assert (ns.ended().reason, ns.status().trials.running) == ("InvalidSpec", 0)
+    assert [trial.status.objective for trial in ns.trials()] == [1, 1]
+
+
 def test_without_a_suggestion_service_new_trials_wait(ns):
     ns.apply(manifest(f"echo loss=1; [ ${{trial.name}} != tune-1 ] || {{ {GATE}; }}", parameters=[choices("x", 1, 2)]))
     (trial,) = ns.running()

@@ -1,134 +1,176 @@
-"""Requests to the API server as plain JSON. The client's typed calls refuse valid pods and any field newer than it."""
+"""The API server's resources, with objects as plain JSON. docs/architecture.md says what the official client does."""
 
-import json
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from http import HTTPStatus
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
 from typing import Any
 
 import aiohttp
-from kubernetes.aio.client import ApiClient
+from kubernetes.aio.client import ApiClient, CustomObjectsApi
+from pydantic.alias_generators import to_camel
 
 from kubesweep_api.base import Json
 from kubesweep_api.names import API_VERSION
-from kubesweep_operator.backends.kubernetes.telemetry import API_ERRORS
-from kubesweep_operator.interface import Unavailable
+from kubesweep_operator.backends.kubernetes.responses import Request, ignoring, read_chunks, read_events, read_object
 
-MERGE_PATCH = "application/merge-patch+json"
-JSON_PATCH = "application/json-patch+json"
-_ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_ONLY_METADATA = {"Accept": "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"}
 _PAGE_SIZE = 500
-_TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=3)
-_STREAM_TIMEOUT = aiohttp.ClientTimeout(sock_connect=3)
+_CONNECT_SECONDS = 3
+_REQUEST_SECONDS = 30.0
+# The client has no value for "no limit".
+_STREAM_SECONDS = 365 * 86400.0
+
+Patch = Json | list[Json]
 
 
-@dataclass
-class Refused(Unavailable):
-    """The API server answered with an error. Unless the caller knows better, that too is worth another try."""
+class Client(ApiClient):  # type: ignore[misc]
+    """Adds a limit on connecting, which the client's calls cannot pass on, so that a lost API server is seen soon."""
 
-    status: int
-    reason: str
-    message: str
-
-    def __str__(self) -> str:
-        return self.message
+    async def call_api(self, *request: Any, _request_timeout: float, **options: Any) -> Any:
+        timeout = aiohttp.ClientTimeout(total=_request_timeout, sock_connect=_CONNECT_SECONDS)
+        return await super().call_api(*request, _request_timeout=timeout, **options)
 
 
-def path_of(plural: str, namespace: str | None, name: str | None = None) -> str:
-    roots = {
-        "experiments": f"/apis/{API_VERSION}",
-        "trials": f"/apis/{API_VERSION}",
-        "leases": "/apis/coordination.k8s.io/v1",
-    }
-    parts = roots.get(plural, "/api/v1"), namespace and f"namespaces/{namespace}", plural, name
-    return "/".join(filter(None, parts))
+class Resource(ABC):
+    """One kind of object in one namespace, or in the whole cluster if `namespace` is None."""
 
+    def __init__(self, plural: str, namespace: str | None) -> None:
+        self.plural = plural
+        self._namespace = namespace
 
-@contextmanager
-def ignoring(*reasons: str) -> Iterator[None]:
-    try:
-        yield
-    except Refused as refusal:
-        if refusal.reason not in reasons:
-            raise
-
-
-class Api:
-    def __init__(self, client: ApiClient) -> None:
-        self._client = client
-
-    async def request(
-        self, method: str, path: str, body: Any = None, *, headers: dict[str, str] | None = None, **query: object
-    ) -> Json:
-        with _network_errors():
-            response = await self._open(method, path, body, headers or {}, query, _TIMEOUT)
-            # No faster parser, since only this one gets past an object that is nested too deep (see nesting.py).
-            result: Json = json.loads(await response.read())
-            return result
-
-    async def get(self, path: str) -> Json | None:
+    async def get(self, name: str) -> Json | None:
         with ignoring("NotFound"):
-            return await self.request("GET", path)
+            return await read_object(self._get(name))
         return None
 
-    async def patch(self, path: str, patch: Json | list[Json]) -> Json:
-        kind = JSON_PATCH if isinstance(patch, list) else MERGE_PATCH
-        return await self.request("PATCH", path, patch, headers={"Content-Type": kind})
+    async def create(self, body: Json) -> Json:
+        return await read_object(self._create(body))
 
-    async def pages(self, path: str, selector: str = "", *, only_metadata: bool = False) -> AsyncIterator[Json]:
-        """A consistent list, a page in memory at a time."""
-        query: Json = {"labelSelector": selector, "limit": _PAGE_SIZE}
+    async def pages(self, selector: str = "", *, only_metadata: bool = False, **query: Any) -> AsyncIterator[Json]:
+        """A consistent list, with one page in memory at a time."""
+        query = {"label_selector": selector, "limit": _PAGE_SIZE} | query
         while True:
-            page = await self.request("GET", path, headers={"Accept": _ONLY_METADATA} if only_metadata else {}, **query)
+            page = await read_object(self._list(dict(_ONLY_METADATA) if only_metadata else {}, _REQUEST_SECONDS, query))
             yield page
             if not (token := page["metadata"].get("continue")):
                 return
-            query["continue"] = token
+            query["_continue"] = token
 
-    async def items(self, path: str, selector: str = "", *, only_metadata: bool = False) -> AsyncIterator[Json]:
-        async for page in self.pages(path, selector, only_metadata=only_metadata):
+    async def items(self, selector: str = "", *, only_metadata: bool = False) -> AsyncIterator[Json]:
+        async for page in self.pages(selector, only_metadata=only_metadata):
             for item in page["items"] or ():
                 yield item
 
-    async def events(self, path: str, **query: object) -> AsyncIterator[Json]:
-        """One watch, until the server ends it. An error in the stream is raised like any other."""
-        unfinished = b""
-        async for chunk in self.stream(path, watch=True, **query):
-            *lines, unfinished = (unfinished + chunk).split(b"\n")
-            for event in map(json.loads, lines):
-                if event["type"] == "ERROR":
-                    status = event["object"]
-                    raise Refused(status["code"], status.get("reason", ""), status.get("message", ""))
-                yield event
+    def events(self, selector: str = "", **query: Any) -> AsyncIterator[Json]:
+        return read_events(self._list({}, _STREAM_SECONDS, {"label_selector": selector, "watch": True} | query))
 
-    async def stream(self, path: str, **query: object) -> AsyncIterator[bytes]:
-        with _network_errors():
-            async with await self._open("GET", path, None, {}, query, _STREAM_TIMEOUT) as response:
-                async for chunk in response.content.iter_chunked(64 * 1024):
-                    yield chunk
+    @abstractmethod
+    def _get(self, name: str) -> Request: ...
 
-    async def _open(
-        self, method: str, path: str, body: Any, headers: Json, query: Json, timeout: aiohttp.ClientTimeout
+    @abstractmethod
+    def _create(self, body: Json) -> Request: ...
+
+    @abstractmethod
+    def _list(self, headers: Json, seconds: float, query: Json) -> Request: ...
+
+
+class GroupResource(Resource):
+    """A resource of a named API group, through the client's calls for custom objects, which serve any such group."""
+
+    def __init__(self, calls: Any, api_version: str, plural: str, namespace: str | None) -> None:
+        super().__init__(plural, namespace)
+        self._calls = calls
+        self._address = (*api_version.split("/"), *filter(None, [namespace]), plural)
+
+    async def replace(self, name: str, body: Json) -> Json:
+        return await read_object(self._call("replace", name, body))
+
+    async def replace_status(self, name: str, body: Json) -> Json:
+        return await read_object(self._call("replace", name, body, part="_status"))
+
+    async def patch(self, name: str, patch: Patch) -> Json:
+        return await read_object(self._call("patch", name, patch, _content_type=_type_of(patch)))
+
+    async def patch_status(self, name: str, patch: Patch) -> Json:
+        return await read_object(self._call("patch", name, patch, part="_status", _content_type=_type_of(patch)))
+
+    def _get(self, name: str) -> Request:
+        return self._call("get", name)
+
+    def _create(self, body: Json) -> Request:
+        return self._call("create", body, field_validation="Strict")
+
+    def _list(self, headers: Json, seconds: float, query: Json) -> Request:
+        return self._call("list", _headers=headers, _request_timeout=seconds, **query)
+
+    def _call(self, verb: str, *arguments: object, part: str = "", **options: object) -> Request:
+        scope = "namespaced" if self._namespace else "cluster"
+        call = getattr(self._calls, f"{verb}_{scope}_custom_object{part}_without_preload_content")
+        request: Request = call(*self._address, *arguments, **{"_request_timeout": _REQUEST_SECONDS} | options)
+        return request
+
+
+class CoreResource(Resource):
+    """Pods, Services and Events. The client's typed calls refuse valid pods, such as one with `nvidia.com/gpu: 1`."""
+
+    def __init__(self, client: Client, plural: str, namespace: str | None) -> None:
+        super().__init__(plural, namespace)
+        self._client = client
+        self._path = f"/api/v1/namespaces/{namespace}/{plural}" if namespace else f"/api/v1/{plural}"
+
+    async def patch(self, name: str, patch: Patch) -> Json:
+        return await read_object(self._send("PATCH", f"/{name}", patch, headers={"Content-Type": _type_of(patch)}))
+
+    async def delete(self, name: str, uid: str) -> None:
+        await read_object(self._send("DELETE", f"/{name}", {"preconditions": {"uid": uid}}))
+
+    def log(self, name: str, **query: Any) -> AsyncIterator[bytes]:
+        return read_chunks(self._send("GET", f"/{name}/log", seconds=_STREAM_SECONDS, **query))
+
+    def _get(self, name: str) -> Request:
+        return self._send("GET", f"/{name}")
+
+    def _create(self, body: Json) -> Request:
+        return self._send("POST", "", body, field_validation="Strict")
+
+    def _list(self, headers: Json, seconds: float, query: Json) -> Request:
+        return self._send("GET", "", headers=headers, seconds=seconds, **query)
+
+    async def _send(
+        self,
+        method: str,
+        subpath: str,
+        body: Patch | None = None,
+        *,
+        headers: Json | None = None,
+        seconds: float = _REQUEST_SECONDS,
+        **query: object,
     ) -> aiohttp.ClientResponse:
+        parameters = [(to_camel(name.lstrip("_")), value) for name, value in query.items()]
         _, url, headers, _, _ = await self._client.param_serialize(
-            method, path, query_params=list(query.items()), header_params=headers, auth_settings=["BearerToken"]
+            method, self._path + subpath, query_params=parameters, header_params=headers, auth_settings=["BearerToken"]
         )
-        answer = await self._client.call_api(method, url, headers, body, _request_timeout=timeout)
+        answer = await self._client.call_api(method, url, headers, body, _request_timeout=seconds)
         response: aiohttp.ClientResponse = answer.response
-        if response.ok:
-            return response
-        API_ERRORS.labels(response.status).inc()
-        is_status = response.content_type == "application/json"
-        details = await response.json() if is_status else {"message": await response.text()}
-        fallback = HTTPStatus(response.status).phrase.replace(" ", "")
-        raise Refused(response.status, details.get("reason") or fallback, details.get("message") or fallback)
+        return response
 
 
-@contextmanager
-def _network_errors() -> Iterator[None]:
-    try:
-        yield
-    except (aiohttp.ClientError, OSError) as error:
-        API_ERRORS.labels("network").inc()
-        raise Unavailable(f"the API server did not answer: {error!r}") from error
+class Api:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._calls = CustomObjectsApi(client)
+
+    def core(self, plural: str, namespace: str | None) -> CoreResource:
+        return CoreResource(self._client, plural, namespace)
+
+    def group(self, api_version: str, plural: str, namespace: str | None) -> GroupResource:
+        return GroupResource(self._calls, api_version, plural, namespace)
+
+    def experiments(self, namespace: str | None) -> GroupResource:
+        return self.group(API_VERSION, "experiments", namespace)
+
+    def trials(self, namespace: str | None) -> GroupResource:
+        return self.group(API_VERSION, "trials", namespace)
+
+
+def _type_of(patch: Patch) -> str:
+    return "application/json-patch+json" if isinstance(patch, list) else "application/merge-patch+json"

@@ -1,7 +1,8 @@
 """The operator's back end: Trials in the API server, workers as pods."""
 
 import asyncio
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -11,76 +12,104 @@ from kubesweep_api.base import Json, Mistake
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.trial import Trial
 from kubesweep_operator.backends.kubernetes import pods
-from kubesweep_operator.backends.kubernetes.api import Api, Refused, ignoring, path_of
-from kubesweep_operator.backends.kubernetes.groups import PodGroups
-from kubesweep_operator.backends.kubernetes.logs import PodLog, reports_in_its_log
-from kubesweep_operator.backends.kubernetes.mailbox import Mailbox
+from kubesweep_operator.backends.kubernetes.api import Api
+from kubesweep_operator.backends.kubernetes.background import start_task
+from kubesweep_operator.backends.kubernetes.logs import PodLogs, ReaderFailed, reports_in_its_log
 from kubesweep_operator.backends.kubernetes.pod_state import PodState, read_pod
+from kubesweep_operator.backends.kubernetes.responses import Refused, ignoring
 from kubesweep_operator.backends.kubernetes.settings import SidecarSettings
 from kubesweep_operator.backends.kubernetes.store import KubernetesStore
 from kubesweep_operator.backends.kubernetes.telemetry import TRIAL_START_DELAY
+from kubesweep_operator.backends.kubernetes.worker_record import WorkerRecord
+from kubesweep_operator.backends.listener import Listener
 from kubesweep_operator.clock import utc_now
 from kubesweep_operator.concurrency import together
 from kubesweep_operator.interface import Blocked, Unavailable, Worker
-from kubesweep_operator.reconciler import Reconciler
-from kubesweep_sidecar.protocol import Assignment, Order, Progress, Report
+from kubesweep_sidecar.protocol import LONGEST_WAIT_SECONDS, Assignment, Order, Progress, Report
 
 _CLEANING_SECONDS = 600
+_SHORTEST_WAIT_SECONDS = 0.2
 _INVALID = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
 class KubernetesBackend(KubernetesStore):
-    reconciler: Reconciler
+    # Set by whoever makes the reconciler, which needs this back end first.
+    listener: Listener
 
     def __init__(self, api: Api, experiment: Experiment, settings: SidecarSettings) -> None:
         super().__init__(api, experiment)
         self.layout = pods.layout_of(experiment)
-        self.groups = PodGroups()
-        self.mailbox = Mailbox()
         self._settings = settings
-        # Groups whose pods are being created, and must not yet be taken for broken.
-        self._forming: set[str] = set()
+        self._pods = api.core("pods", self._namespace)
+        self._logs = PodLogs(self._pods)
+        self._workers: defaultdict[str, WorkerRecord] = defaultdict(WorkerRecord)
         self._has_service = False
         self._watching: asyncio.Task[None] | None = None
-        self._followers: dict[str, asyncio.Task[None]] = {}
-        self._followed: dict[str, Report] = {}
+
+    # What the controller and the sidecars' server call.
+
+    def known_pods(self) -> Iterator[PodState]:
+        return (pod for record in self._workers.values() for pod in record.pods if not pod.view.gone)
+
+    def has_worker(self, name: str, uid: str) -> bool:
+        return any(pod.view.uid == uid for pod in self._pods_of(name)[:1])
+
+    def may_report_on(self, worker: str, trial: int) -> bool:
+        return any(pod.view.trial in (None, trial) for pod in self._pods_of(worker))
+
+    async def sync(self, worker: str, report: Report | None, known_order: str | None) -> Order | None:
+        """Takes a sidecar's report. Returns its order once that is not `known_order`, or after a while."""
+        if report:
+            self.listener.hear(worker, report)
+        # The time left is an estimate that grows when other trials end, so it is renewed before it runs out.
+        left = self.listener.seconds_left()
+        wait = min(
+            LONGEST_WAIT_SECONDS if left is None else max(left / 4, _SHORTEST_WAIT_SECONDS), LONGEST_WAIT_SECONDS
+        )
+        record = self._workers.get(worker)
+        order = await record.next_order(known_order, wait) if record else None
+        return order and replace(order, seconds_left=self.listener.seconds_left())
 
     def observe_pod(self, pod: PodState, *, deleted: bool = False) -> None:
-        if deleted:
-            self.groups.observe_deletion(pod, utc_now())
-        elif (known := self.groups.observe(pod)) and not known.view.trainer_started_at and pod.view.trainer_started_at:
-            TRIAL_START_DELAY.observe((pod.view.trainer_started_at - pod.created_at).total_seconds())
         name = pod.view.name
-        if name in self._forming:
+        record = self._workers[name]
+        if deleted:
+            record.observe_deletion(pod, utc_now())
+        elif (known := record.observe(pod)) and not known.view.trainer_started_at and pod.view.trainer_started_at:
+            TRIAL_START_DELAY.observe((pod.view.trainer_started_at - pod.created_at).total_seconds())
+        if record.is_forming:
             return
         if pod.last_report:
-            self.reconciler.hear(name, pod.last_report)
-        view = self.groups.view(name, utc_now())
-        self.reconciler.observe_worker(view, deleted=view.gone)
-        self._follow_log_if_needed(name)
+            self.listener.hear(name, pod.last_report)
+        view = record.view(utc_now())
+        self.listener.observe_worker(view, deleted=view.gone)
+        self._follow_log_if_needed(record)
         if view.gone:
-            self.groups.forget(name)
-            self.mailbox.discard(name)
-            self._followed.pop(name, None)
+            del self._workers[name]
 
     def close(self) -> None:
-        for task in filter(None, [self._watching, *self._followers.values()]):
-            task.cancel()
-        self.groups, self.mailbox, self._followers, self._followed = PodGroups(), Mailbox(), {}, {}
+        if self._watching:
+            self._watching.cancel()
+        for record in self._workers.values():
+            record.stop_following()
+        self._workers.clear()
+
+    # What the reconciler calls.
 
     async def load_trials(self) -> Sequence[Trial]:
         if self._watching:
             self._watching.cancel()
         trials = await super().load_trials()
-        self._watching = asyncio.create_task(self._trial_watch.follow(self.reconciler.observe_trial))
+        follow = partial(self._trial_watch.follow, self.listener)
+        self._watching = start_task("the watch of Trials", follow, self.experiment.metadata)
         return trials
 
     async def load_workers(self) -> Sequence[tuple[Worker, Report | None]]:
-        listed = [pod async for pod in self._api.items(path_of("pods", self._namespace), self._selector)]
+        listed = [pod async for pod in self._pods.items(self._selector)]
         for pod in filter(None, (read_pod(pod, utc_now()) for pod in listed)):
-            self.groups.observe(pod)
-        names = {pod.view.name for pod in self.groups}
-        return [(self.groups.view(name, utc_now()), self.groups.pods_of(name)[0].last_report) for name in names]
+            self._workers[pod.view.name].observe(pod)
+        records = [self._workers[name] for name in {pod.view.name for pod in self.known_pods()}]
+        return [(record.view(utc_now()), record.pods[0].last_report) for record in records]
 
     async def start_worker(self, experiment: Experiment, trial: Trial, assignment: Assignment) -> Worker:
         name = trial.status.attempts[-1].worker
@@ -89,56 +118,59 @@ class KubernetesBackend(KubernetesStore):
             trial=trial,
             assignment=assignment,
             settings=self._settings,
-            seconds_left=self.reconciler.seconds_left(),
+            seconds_left=self.listener.seconds_left(),
         )
         if experiment.spec.trial.nodes == 1:
             return (await self._create_pod(pods.build_pods(plan)[0])).view
         if not self._has_service:
-            self._has_service = bool(await self._create("services", pods.rendezvous_service(experiment)))
-        self._forming.add(name)
+            services = self._api.core("services", self._namespace)
+            self._has_service = bool(await self._create(services, pods.rendezvous_service(experiment)))
+        record = self._workers[name]
+        record.is_forming = True
         try:
             for pod in pods.build_pods(plan):
                 await self._create_pod(pod)
         except (Blocked, Unavailable) as error:
-            if not self.groups.pods_of(name):
+            if not record.pods:
                 raise
-            return self.groups.view(name, utc_now(), why_incomplete=str(error))
+            return record.view(utc_now(), why_incomplete=str(error))
         finally:
-            self._forming.discard(name)
-        return self.groups.view(name, utc_now())
+            record.is_forming = False
+        return record.view(utc_now())
 
     def send(self, worker: str, order: Order) -> None:
-        self.mailbox.post(worker, order)
-        self._follow_log_if_needed(worker)
+        self._workers[worker].post(order)
+        self._follow_log_if_needed(self._workers[worker])
 
     async def salvage(self, worker: Worker, assignment: Assignment) -> Report | None:
-        members = self.groups.pods_of(worker.name)
-        if worker.trial is None or not members or not reports_in_its_log(assignment):
+        if worker.trial is None or not self._pods_of(worker.name) or not reports_in_its_log(assignment):
             return None
-        culprit = self.groups.culprit(worker.name) or members[0]
+        record = self._workers[worker.name]
+        pod = record.first_failed_pod() or record.pods[0]
         try:
-            report = await self._log_of(culprit, assignment).read()
+            report = await self._logs.read(pod, assignment)
+        except ReaderFailed:
+            return None
         except Refused as refusal:
             if refusal.status == HTTPStatus.TOO_MANY_REQUESTS:
                 raise
             return None
         # Metrics come from rank 0 alone. Of a rotated log only the end can be read again; its follower saw more.
-        followed = self._followed.pop(worker.name, report)
-        furthest = max(report, followed, key=lambda seen: [step for step, _ in seen.progress.curve[-1:]])
-        progress = Progress() if culprit.rank else furthest.progress
+        furthest = max(
+            report, record.followed or report, key=lambda seen: [step for step, _ in seen.progress.curve[-1:]]
+        )
+        progress = Progress() if pod.rank else furthest.progress
         return replace(report, progress=replace(progress, tail=report.progress.tail))
 
     async def end_worker(self, worker: Worker) -> None:
-        await together(
-            self._end_pod(pod) for pod in self.groups.pods_of(worker.name) if pod.is_busy and not pod.view.gone
-        )
+        await together(self._end_pod(pod) for pod in self._pods_of(worker.name) if pod.is_busy and not pod.view.gone)
 
     async def delete_worker(self, worker: Worker) -> None:
-        await together(self._delete_pod(pod.name, pod.view.uid) for pod in self.groups.pods_of(worker.name))
+        await together(self._delete_pod(pod.name, pod.view.uid) for pod in self._pods_of(worker.name))
 
     async def discard_checkpoints(self, experiment: Experiment, trial: Trial, folders: Sequence[str]) -> None:
         try:
-            pod = await self._create("pods", pods.cleaning_pod(experiment, trial, folders, self._settings))
+            pod = await self._create(self._pods, pods.cleaning_pod(experiment, trial, folders, self._settings))
         except Refused as refusal:
             if refusal.status in _INVALID:
                 raise Blocked(f"the API server refuses the pod for it: {refusal}") from None
@@ -148,7 +180,9 @@ class KubernetesBackend(KubernetesStore):
             async with asyncio.timeout(_CLEANING_SECONDS):
                 while pod["status"]["phase"] in ("Pending", "Running"):
                     await asyncio.sleep(1)
-                    pod = await self._api.request("GET", path_of("pods", self._namespace, name))
+                    if (latest := await self._pods.get(name)) is None:
+                        raise Unavailable(f"the pod {name} was deleted before it finished")
+                    pod = latest
         if pod["status"]["phase"] == "Failed":
             raise Blocked(f"the pod {name} failed; see its log")
         await self._delete_pod(name, uid)
@@ -157,49 +191,48 @@ class KubernetesBackend(KubernetesStore):
 
     async def _create_pod(self, body: Json) -> PodState:
         try:
-            pod = read_pod(await self._create("pods", body), utc_now())
+            pod = read_pod(await self._create(self._pods, body), utc_now())
         except Refused as refusal:
             if refusal.status in _INVALID:
                 raise Mistake(("template",), f"the API server refuses the pod: {refusal}") from None
             raise
         if pod is None:
             raise Blocked("waiting for admission webhooks to leave kubesweep's labels and annotations on its pods")
-        self.groups.observe(pod)
+        self._workers[pod.view.name].observe(pod)
         return pod
 
     async def _end_pod(self, pod: PodState) -> None:
-        """An expired deadline ends a pod and keeps its logs, but it takes a kubelet to enforce it."""
+        """An expired deadline ends a pod and keeps its logs, but only a kubelet enforces it."""
         if not pod.has_node:
             await self._delete_pod(pod.name, pod.view.uid)
             return
         patch = {"metadata": {"uid": pod.view.uid}, "spec": {"activeDeadlineSeconds": 1}}
         with ignoring("NotFound", "Conflict"):
             async with self._turn:
-                await self._api.patch(path_of("pods", self._namespace, pod.name), patch)
+                await self._pods.patch(pod.name, patch)
 
     async def _delete_pod(self, name: str, uid: str) -> None:
         with ignoring("NotFound", "Conflict"):
             async with self._turn:
-                await self._api.request(
-                    "DELETE", path_of("pods", self._namespace, name), {"preconditions": {"uid": uid}}
-                )
+                await self._pods.delete(name, uid)
 
-    def _log_of(self, pod: PodState, assignment: Assignment) -> PodLog:
-        path = path_of("pods", self._namespace, pod.name)
-        return PodLog(self._api, path, pod.trainer, assignment, started_at=pod.view.trainer_started_at)
+    def _pods_of(self, worker: str) -> list[PodState]:
+        return self._workers[worker].pods if worker in self._workers else []
 
-    def _follow_log_if_needed(self, name: str) -> None:
-        order, pod = self.mailbox.orders.get(name), next(iter(self.groups.pods_of(name)), None)
-        unheard = (
-            pod and pod.view.trial and pod.view.trainer_started_at and not (pod.view.takes_orders or pod.last_report)
-        )
-        if pod and unheard and order and order.run and reports_in_its_log(order.run) and not pod.view.gone:
-            if name not in self._followers and pod.view.ending is None:
-                following = self._log_of(pod, order.run).follow(partial(self._hear_from_log, name))
-                self._followers[name] = asyncio.create_task(following)
-        elif follower := self._followers.pop(name, None):
-            follower.cancel()
+    def _follow_log_if_needed(self, record: WorkerRecord) -> None:
+        assignment, pod = record.order and record.order.run, next(iter(record.pods), None)
+        if not (pod and assignment and _can_only_report_by_log(pod) and reports_in_its_log(assignment)):
+            record.stop_following()
+        elif record.follower is None and pod.view.ending is None:
 
-    def _hear_from_log(self, worker: str, report: Report) -> None:
-        self._followed[worker] = report
-        self.reconciler.hear(worker, report)
+            def hear(report: Report) -> None:
+                record.followed = report
+                self.listener.hear(pod.view.name, report)
+
+            follow = partial(self._logs.follow, pod, assignment, hear)
+            record.follower = start_task(f"reading the log of {pod.name}", follow, self.experiment.metadata)
+
+
+def _can_only_report_by_log(pod: PodState) -> bool:
+    view = pod.view
+    return bool(view.trial and view.trainer_started_at and not (view.takes_orders or pod.last_report or view.gone))

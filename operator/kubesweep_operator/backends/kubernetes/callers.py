@@ -1,4 +1,4 @@
-"""Finds out which pod is calling, and how often it may."""
+"""Identifies the pod that sent a request, and limits its rate of requests."""
 
 import asyncio
 from collections.abc import Hashable
@@ -45,8 +45,8 @@ class RateLimit:
 
 class Callers:
     def __init__(self, api: Api) -> None:
-        self._api = api
-        # Holding a verdict does no harm: a report counts only while its pod is a known worker.
+        self._token_reviews = api.group("authentication.k8s.io/v1", "tokenreviews", None)
+        # Caching a review is safe: a report counts only while its pod is a known worker.
         self._reviews: TTLCache[bytes, asyncio.Task[Caller | None]] = TTLCache(_REMEMBERED, ttl=600)
         self._reviews_by_address = RateLimit(per_second=200, burst=1000)
         self._requests_by_pod = RateLimit(per_second=200, burst=400)
@@ -63,7 +63,7 @@ class Callers:
         try:
             caller = await asyncio.shield(review)
         finally:
-            # A refusal is not held: the API server may not have heard of a new pod yet.
+            # A refusal is not cached: the API server's cache may not have a new pod yet.
             if caller is None and review.done():
                 self._reviews.pop(key, None)
         if caller is None:
@@ -73,7 +73,7 @@ class Callers:
 
     async def _review(self, token: str) -> Caller | None:
         body = {"spec": {"token": token, "audiences": [TOKEN_AUDIENCE]}}
-        status: Json = (await self._api.request("POST", "/apis/authentication.k8s.io/v1/tokenreviews", body))["status"]
+        status: Json = (await self._token_reviews.create(body))["status"]
         if not status.get("authenticated") or TOKEN_AUDIENCE not in status.get("audiences", ()):
             return None
         extra = status["user"].get("extra", {})

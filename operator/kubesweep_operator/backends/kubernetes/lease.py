@@ -1,17 +1,20 @@
 """Elects one operator replica through a Lease.
 
 The client's own election trusts the wall clock, lets a renewal hang for longer than the lease and never releases it.
-A Lease does not fence either way: safety comes from deterministic names and from preconditions on every write.
+Neither stops a former leader from writing: safety comes from deterministic names and from preconditions on every write.
 """
 
 import asyncio
+import logging
 from contextlib import suppress
 from time import monotonic
 
 from kubesweep_api.base import Json
-from kubesweep_operator.backends.kubernetes.api import Api, path_of
+from kubesweep_operator.backends.kubernetes.api import Api
 from kubesweep_operator.clock import utc_now
 from kubesweep_operator.interface import Unavailable
+
+logger = logging.getLogger(__name__)
 
 LEASE_SECONDS = 14
 # A leader that cannot renew gives up before anyone else may take over, even if its last request hangs.
@@ -28,8 +31,7 @@ class LeaseLost(Exception):
 class Lease:
     def __init__(self, api: Api, *, namespace: str, name: str, identity: str) -> None:
         self.holder: str | None = None
-        self._api = api
-        self._namespace = namespace
+        self._leases = api.group("coordination.k8s.io/v1", "leases", namespace)
         self._name = name
         self._identity = identity
         # The version last seen, and when it first was, on our own clock.
@@ -58,12 +60,17 @@ class Lease:
         ]
         with suppress(Unavailable, TimeoutError):
             async with asyncio.timeout(REQUEST_SECONDS):
-                await self._api.patch(path_of("leases", self._namespace, self._name), patch)
+                await self._leases.patch(self._name, patch)
 
     async def _try_to_hold(self) -> bool:
-        with suppress(Unavailable, TimeoutError):
+        try:
             async with asyncio.timeout(REQUEST_SECONDS):
-                return await self._claim(await self._api.get(path_of("leases", self._namespace, self._name)))
+                return await self._claim(await self._leases.get(self._name))
+        except (Unavailable, TimeoutError) as error:
+            logger.warning("a request for the Lease failed: %r", error)
+        except Exception:
+            # Handled here, since restarting `keep` would also restart its deadline.
+            logger.exception("a request for the Lease failed")
         return False
 
     async def _claim(self, lease: Json | None) -> bool:
@@ -71,7 +78,7 @@ class Lease:
         spec = {"holderIdentity": self._identity, "leaseDurationSeconds": LEASE_SECONDS, "renewTime": now}
         if lease is None:
             body = {"metadata": {"name": self._name}, "spec": spec | {"acquireTime": now}}
-            await self._api.request("POST", path_of("leases", self._namespace), body)
+            await self._leases.create(body)
         else:
             self.holder = lease["spec"].get("holderIdentity") or None
             if (version := lease["metadata"]["resourceVersion"]) != self._seen[0]:
@@ -79,6 +86,6 @@ class Lease:
             if self.holder not in (None, self._identity) and monotonic() - self._seen[1] < LEASE_SECONDS:
                 return False
             lease["spec"] |= spec if self.holder == self._identity else spec | {"acquireTime": now}
-            await self._api.request("PUT", path_of("leases", self._namespace, self._name), lease)
+            await self._leases.replace(self._name, lease)
         self.holder = self._identity
         return True

@@ -1,17 +1,31 @@
 """Reads metrics from a pod's log, for a trainer with no command to wrap or whose sidecar has died."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
-from datetime import datetime
+import pickle
+import sys
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager, suppress
+from functools import partial
+from itertools import count
+from typing import Any
 
-from kubesweep_operator.backends.kubernetes.api import Api
+from kubesweep_operator.backends.kubernetes import log_readers
+from kubesweep_operator.backends.kubernetes.api import CoreResource
+from kubesweep_operator.backends.kubernetes.pod_state import PodState
+from kubesweep_operator.backends.kubernetes.responses import Refused
 from kubesweep_operator.interface import Unavailable
 from kubesweep_sidecar.protocol import Assignment, Report
-from kubesweep_sidecar.reporter import Reporter
 
+# For one chunk. The reader's own limit on each pattern normally ends it much sooner.
+CALL_SECONDS = 60
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 2
+
+_Call = Callable[..., Awaitable[Any]]
+
+
+class ReaderFailed(Unavailable):
+    pass
 
 
 def reports_in_its_log(assignment: Assignment) -> bool:
@@ -19,44 +33,114 @@ def reports_in_its_log(assignment: Assignment) -> bool:
     return not (assignment.reading.file or assignment.reading.tensorboard)
 
 
-class PodLog:
-    def __init__(
-        self, api: Api, pod_path: str, container: str, assignment: Assignment, *, started_at: datetime | None
-    ) -> None:
-        self._api = api
-        self._path = f"{pod_path}/log"
-        self._container = container
-        self._assignment = assignment
-        # The kubelet's time, so that reading the log again does not give trial.timeout a new start.
-        self._started_at = started_at.timestamp() if started_at else None
+class PodLogs:
+    """One experiment's logs. Its `metrics.patterns` run in a child process, where they delay no other experiment."""
 
-    async def read(self, hear: Callable[[Report], object] = lambda _: None, *, follow: bool = False) -> Report:
-        restored = self._assignment.reading.counted_steps > 0
-        reporter = Reporter(self._assignment, started_at=self._started_at, restored=restored)
+    def __init__(self, pods: CoreResource) -> None:
+        self._pods = pods
+        self._child: _ReaderProcess | None = None
+        self._keys = count()
 
-        def pass_on() -> None:
-            if report := reporter.due_report():
-                hear(report)
+    async def read(
+        self, pod: PodState, assignment: Assignment, hear: Callable[[Report], object] | None = None
+    ) -> Report:
+        """The whole log. With `hear`, follows it until the container ends, and passes on reports as they are due."""
+        # The kubelet's time, so that reading the log again does not restart trial.timeout.
+        started_at = pod.view.trainer_started_at and pod.view.trainer_started_at.timestamp()
+        async with self._reader(has_patterns=bool(assignment.reading.patterns)) as call:
+            await call("open", assignment, started_at)
+            log = self._pods.log(pod.name, container=pod.trainer, follow=hear is not None)
+            async with aclosing(_with_ticks(log)) as chunks:
+                async for chunk in chunks:
+                    if (report := await call("feed", chunk)) and hear:
+                        hear(report)
+            last: Report = await call("finish")
+            return last
 
-        async def pass_on_while_silent() -> None:
-            while True:
-                await asyncio.sleep(_POLL_SECONDS)
-                pass_on()
-
-        polling = asyncio.create_task(pass_on_while_silent())
-        try:
-            async for chunk in self._api.stream(self._path, container=self._container, follow=follow):
-                reporter.feed(chunk)
-                pass_on()
-                # A flood of output is all in the buffer already, and would never let other experiments run.
-                await asyncio.sleep(0)
-        finally:
-            polling.cancel()
-        return reporter.last_report(None)
-
-    async def follow(self, hear: Callable[[Report], object]) -> None:
+    async def follow(self, pod: PodState, assignment: Assignment, hear: Callable[[Report], object]) -> None:
         """Until cancelled. A stream that breaks is read again from its start, which gives the same reports."""
         while True:
-            with suppress(Unavailable):
-                hear(await self.read(hear, follow=True))
+            # Most often the container has just ended, and the follower is about to be cancelled.
+            with suppress(Refused):
+                hear(await self.read(pod, assignment, hear))
             await asyncio.sleep(_RETRY_SECONDS)
+
+    @asynccontextmanager
+    async def _reader(self, *, has_patterns: bool) -> AsyncIterator[_Call]:
+        key = next(self._keys)
+        if not has_patterns:
+            yield partial(_call_here, log_readers.LogReaders(), key)
+            return
+        if self._child is None or self._child.has_ended:
+            self._child = _ReaderProcess()
+        child = self._child
+        child.keys.add(key)
+        try:
+            yield partial(child.call, key)
+        finally:
+            await child.release(key)
+
+
+async def _call_here(readers: log_readers.LogReaders, key: int, method: str, *arguments: object) -> Any:
+    return getattr(readers, method)(key, *arguments)
+
+
+class _ReaderProcess:
+    """Runs for as long as a log is open in it. One for each pod would take too much memory."""
+
+    def __init__(self) -> None:
+        self.keys: set[int] = set()
+        self.has_ended = False
+        self._process: asyncio.subprocess.Process | None = None
+        self._turn = asyncio.Lock()
+
+    async def call(self, key: int, method: str, *arguments: object) -> Any:
+        # A cancelled caller must not leave its answer in the pipe for the next one to read.
+        answer = await asyncio.shield(self._exchange(pickle.dumps((method, (key, *arguments)))))
+        if answer is None:
+            raise ReaderFailed(f"the process that runs metrics.patterns ended, or took over {CALL_SECONDS} s")
+        return pickle.loads(answer)
+
+    async def release(self, key: int) -> None:
+        self.keys.discard(key)
+        if self.keys:
+            with suppress(Unavailable):
+                await self.call(key, "close")
+        else:
+            self._end()
+
+    async def _exchange(self, request: bytes) -> bytes | None:
+        async with self._turn:
+            with suppress(OSError, EOFError):
+                if self._process is None and not self.has_ended:
+                    pipe, command = asyncio.subprocess.PIPE, (sys.executable, "-m", log_readers.__name__)
+                    self._process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe)
+                if (process := self._process) and process.stdin and process.stdout and not self.has_ended:
+                    process.stdin.write(request)
+                    async with asyncio.timeout(CALL_SECONDS):
+                        return await process.stdout.readexactly(int.from_bytes(await process.stdout.readexactly(4)))
+            self._end()
+            return None
+
+    def _end(self) -> None:
+        self.has_ended = True
+        if self._process and self._process.returncode is None:
+            self._process.kill()
+
+
+async def _with_ticks(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes, None]:
+    """Adds an empty chunk whenever the log is silent, so that a report which has become due is not held back."""
+    pending = asyncio.ensure_future(anext(chunks, None))
+    try:
+        while True:
+            # This also lets other experiments run while a flood of output is in the buffer.
+            await asyncio.wait([pending], timeout=_POLL_SECONDS)
+            if not pending.done():
+                yield b""
+            elif (chunk := pending.result()) is None:
+                return
+            else:
+                pending = asyncio.ensure_future(anext(chunks, None))
+                yield chunk
+    finally:
+        pending.cancel()

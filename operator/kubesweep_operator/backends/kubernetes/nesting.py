@@ -1,4 +1,4 @@
-"""Keeps one absurdly nested object from stopping the operator for everyone.
+"""Keeps one deeply nested object from stopping the operator for all experiments.
 
 The API server admits 10,000 levels, which is more than Python's parser takes, and kopf exits if a watch fails.
 """
@@ -21,8 +21,8 @@ class _Decoder(json.JSONDecoder):
             return super().decode("null".join(_shallow_parts(text)))
 
 
-def cut_what_is_too_deep() -> None:
-    """From now on `json.loads` gives null for the depths of such an object. kopf lets us pass it no parser."""
+def truncate_deep_json() -> None:
+    """From now on `json.loads` gives null for the levels past MAX_LEVELS of such an object. kopf takes no parser."""
     json._default_decoder = _Decoder()  # type: ignore[attr-defined]
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from kubesweep_api.base import Json
 from kubesweep_api.names import TRIAL_LABEL, TrialReason, trial_number
 from kubesweep_operator.backends.kubernetes import pods
-from kubesweep_operator.backends.kubernetes.reports import is_sound
+from kubesweep_operator.backends.kubernetes.reports import is_valid
 from kubesweep_operator.interface import Ending, Worker
 from kubesweep_operator.policy.endings import SIGKILL_EXIT
 from kubesweep_sidecar.pod import parse_termination_message
@@ -63,6 +63,7 @@ def read_pod(pod: Json, now: datetime) -> PodState | None:
         trainer_started_at=started_at,
         waiting_for=None if started_at or ending else _obstacle(pod),
         preparing=None if started_at or ending else _preparation(pod),
+        stuck_on=None if started_at or ending or "startTime" not in status else _stuck_on(pod),
         ending=ending,
         settled=not (ending and listening and started_at),
         takes_orders=listening,
@@ -80,7 +81,7 @@ def read_pod(pod: Json, now: datetime) -> PodState | None:
         created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
         is_busy=alive and bool(busy),
         has_node="nodeName" in pod["spec"],
-        last_report=last_report if last_report and is_sound(last_report) else None,
+        last_report=last_report if last_report and is_valid(last_report) else None,
     )
 
 
@@ -90,7 +91,7 @@ def _time(text: str | None) -> datetime | None:
 
 def _started_at(state: Json) -> datetime | None:
     started = _time((state.get("running") or state.get("terminated") or {}).get("startedAt"))
-    # A container that could not be started is said to have started in 1970.
+    # A container that could not be started has a start time in 1970.
     return started if started and started.timestamp() > 0 else None
 
 
@@ -116,8 +117,14 @@ def _obstacle(pod: Json) -> str | None:
     return None
 
 
+def _stuck_on(pod: Json) -> str | None:
+    """Not an image pull or an init container: either may take hours, and ends by itself."""
+    has_no_sandbox = _condition(pod, "PodReadyToStartContainers", "False")
+    return _obstacle(pod) or (f"waiting for {_preparation(pod)}" if has_no_sandbox else None)
+
+
 def _preparation(pod: Json) -> str:
-    """The kubelet tells of a volume that it cannot mount only in Events. The pod just has no sandbox."""
+    """The kubelet reports a volume that it cannot mount only in Events. The pod's status shows only no sandbox."""
     if not _condition(pod, "PodReadyToStartContainers", "False"):
         return "its init containers" if _condition(pod, "Initialized", "False") else "its images"
     volumes = [
@@ -157,7 +164,10 @@ def _pod_failure(pod: Json) -> tuple[TrialReason, str] | None:
         return TrialReason.CRASHED, f"its pod was evicted: {message}"
     if reason:
         ran = any(_started_at(item.get("state", {})) for item in status.get("containerStatuses", ()))
-        return TrialReason.INTERRUPTED if ran else TrialReason.NOT_STARTED, f"the node gave it up ({reason}): {message}"
+        return (
+            TrialReason.INTERRUPTED if ran else TrialReason.NOT_STARTED,
+            f"the node ended its pod ({reason}): {message}",
+        )
     restartable = {item["name"] for item in pod["spec"].get("initContainers", ()) if item.get("restartPolicy")}
     for container in status.get("initContainerStatuses", ()):
         end = container.get("state", {}).get("terminated", {})

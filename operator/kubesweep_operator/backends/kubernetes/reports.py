@@ -8,8 +8,8 @@ from kubesweep_sidecar.protocol import MAX_SAVE_PATTERN_LENGTH, Report
 _YEAR_3000 = 32_503_680_000
 
 
-def is_sound(report: Report) -> bool:
-    """Whether the report can be stored in a Trial and reasoned about."""
+def is_valid(report: Report) -> bool:
+    """Whether the report has only values that a Trial can store and the policies can compare."""
     progress, record = report.progress, report.exit
     numbers = [progress.holdout, *progress.metrics.values(), *(number for point in progress.curve for number in point)]
     numbers += [report.first_step, record.checkpoint_step if record else None]

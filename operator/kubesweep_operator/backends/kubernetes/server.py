@@ -1,7 +1,6 @@
 """The operator's two ports: one for sidecars, one for Prometheus and the kubelet's probes."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import aiohttp
 import orjson
@@ -9,18 +8,16 @@ from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from kubesweep_api.names import trial_number
-from kubesweep_operator.backends.kubernetes.backend import KubernetesBackend
 from kubesweep_operator.backends.kubernetes.callers import Callers
 from kubesweep_operator.backends.kubernetes.controller import Controller
-from kubesweep_operator.backends.kubernetes.reports import is_sound
+from kubesweep_operator.backends.kubernetes.reports import is_valid
 from kubesweep_operator.backends.kubernetes.telemetry import REPORTS_REFUSED
 from kubesweep_operator.interface import Unavailable
-from kubesweep_sidecar.protocol import LONGEST_WAIT_SECONDS, MAX_SYNC_BYTES, SYNC_PATH, Order, Sync
+from kubesweep_sidecar.protocol import LONGEST_WAIT_SECONDS, MAX_SYNC_BYTES, SYNC_PATH, Sync
 from kubesweep_sidecar.wire import decode
 
 _FORWARDED = "Kubesweep-Forwarded"
 _FORWARDING_TIMEOUT = aiohttp.ClientTimeout(total=LONGEST_WAIT_SECONDS + 5, sock_connect=1)
-_SHORTEST_WAIT_SECONDS = 0.2
 
 
 def monitoring_app() -> web.Application:
@@ -66,18 +63,17 @@ class SyncEndpoint:
             raise web.HTTPForbidden(text=f"{caller.pod} is not a worker of any running experiment")
         try:
             sync = decode(Sync, await request.text())
-            trial = trial_number(sync.report.trial) if sync.report else None
+            trial = trial_number(sync.report.trial) if sync.report else 0
         except (ValueError, LookupError) as error:
             raise web.HTTPBadRequest(text=str(error)[:500]) from None
         if sync.report:
-            if not is_sound(sync.report):
+            if not is_valid(sync.report):
                 raise web.HTTPBadRequest(
                     text="numbers must be finite, steps must rise, and times must be epoch seconds"
                 )
-            if not any(pod.view.trial in (None, trial) for pod in backend.groups.pods_of(caller.pod)):
+            if not backend.may_report_on(caller.pod, trial):
                 raise web.HTTPForbidden(text=f"{caller.pod} does not run {sync.report.trial:.80}")
-            backend.reconciler.hear(caller.pod, sync.report)
-        order = await _order_for(backend, caller.pod, sync.known_order)
+        order = await backend.sync(caller.pod, sync.report, sync.known_order)
         if order is None:
             raise web.HTTPServiceUnavailable(text="there is no order for this worker yet")
         return web.Response(body=orjson.dumps(order), content_type="application/json")
@@ -86,20 +82,10 @@ class SyncEndpoint:
         """A standby must be Ready, so the Service sends it reports too."""
         leader = self._leader_url()
         if leader is None or _FORWARDED in request.headers:
-            raise web.HTTPServiceUnavailable(text="no replica leads at the moment")
+            raise web.HTTPServiceUnavailable(text="no replica is the leader at the moment")
         headers = {"Authorization": request.headers.get("Authorization", ""), _FORWARDED: "true"}
         body = await request.read()
         async with self._session.post(
             leader + SYNC_PATH, data=body, headers=headers, timeout=_FORWARDING_TIMEOUT
         ) as reply:
             return web.Response(status=reply.status, body=await reply.read(), content_type=reply.content_type)
-
-
-async def _order_for(backend: KubernetesBackend, worker: str, known: str | None) -> Order | None:
-    # The time left is an estimate that others' endings extend, so it is renewed before it runs out.
-    left = backend.reconciler.seconds_left()
-    patience = (
-        LONGEST_WAIT_SECONDS if left is None else min(max(left / 4, _SHORTEST_WAIT_SECONDS), LONGEST_WAIT_SECONDS)
-    )
-    order = await backend.mailbox.fetch(worker, known, patience)
-    return order and replace(order, seconds_left=backend.reconciler.seconds_left())

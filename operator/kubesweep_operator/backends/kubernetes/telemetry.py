@@ -16,9 +16,11 @@ from kubesweep_operator.policy.budgets import elapsed
 _QUICK = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 
 LEADER = Gauge("kubesweep_leader", "1 on the replica that holds the Lease.")
-QUEUE_DEPTH = Gauge("kubesweep_queue_depth", "Experiments with news that no pass has taken up yet.")
+QUEUE_DEPTH = Gauge("kubesweep_queue_depth", "Experiments with changes that no pass has handled yet.")
 RECONCILE_SECONDS = Histogram("kubesweep_reconcile_seconds", "One pass over one experiment.", buckets=_QUICK)
-RECONCILE_ERRORS = Counter("kubesweep_reconcile_errors", "Passes that ended in an unexpected error.")
+RECONCILE_ERRORS = Counter(
+    "kubesweep_reconcile_errors", "Passes and background tasks that ended in an unexpected error."
+)
 SUGGESTION_SECONDS = Histogram("kubesweep_suggestion_seconds", "One request to a suggestion service.", buckets=_QUICK)
 SUGGESTION_ERRORS = Counter("kubesweep_suggestion_errors", "Requests that a suggestion service failed to answer.")
 API_ERRORS = Counter("kubesweep_api_errors", "Failed requests to the API server, by HTTP status.", ["code"])

@@ -10,6 +10,7 @@ from functools import partial
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.trial import Trial
+from kubesweep_operator.backends.listener import Listener
 from kubesweep_operator.backends.local.command import Command, command_of
 from kubesweep_operator.backends.local.folder import Store, is_run_folder, log_path, read_folder, stop_requests
 from kubesweep_operator.backends.local.gpus import GpuPool
@@ -18,14 +19,13 @@ from kubesweep_operator.backends.local.reaper import Reaper
 from kubesweep_operator.backends.local.worker import LocalWorker
 from kubesweep_operator.clock import utc_now
 from kubesweep_operator.interface import Conflict, EarlierSweep, Ending, Layout, Worker
-from kubesweep_operator.reconciler import Reconciler
 from kubesweep_operator.specs.render import add_environment, render_template
 from kubesweep_operator.specs.rendezvous import join_group, set_port
 from kubesweep_sidecar.protocol import Assignment, Order, Report
 
 
 class LocalBackend:
-    reconciler: Reconciler
+    listener: Listener
 
     def __init__(
         self,
@@ -57,7 +57,7 @@ class LocalBackend:
             if trial := self._store.trial(request.name):
                 self._store.save_trial(trial.replace(spec=trial.spec.replace(stop=True)))
                 self._stopped_by_user.add(trial.name)
-                self.reconciler.observe_trial(trial.spec.number, stop=True)
+                self.listener.observe_trial(trial.spec.number, stop=True)
             request.unlink()
 
     async def load_trials(self) -> Sequence[Trial]:
@@ -99,7 +99,7 @@ class LocalBackend:
             name=name, uid=name, version=0, revision=attempt.revision, trial=trial.spec.number, waiting_for=waiting
         )
         log = log_path(self._store.folder, trial.name)
-        worker = LocalWorker(assignment, log, self._reaper, partial(self.reconciler.hear, name))
+        worker = LocalWorker(assignment, log, self._reaper, partial(self.listener.hear, name))
         commands = partial(_commands, experiment, trial, assignment)
         task = self._tasks.create_task(self._work(worker, view, int(attempt.gpus), commands))
         self._running[name] = worker, task
@@ -118,7 +118,7 @@ class LocalBackend:
         if worker.name in self._running:
             self._running[worker.name][1].cancel()
             await asyncio.wait([self._running[worker.name][1]])
-        self.reconciler.observe_worker(worker, deleted=True)
+        self.listener.observe_worker(worker, deleted=True)
 
     delete_worker = end_worker
 
@@ -134,11 +134,11 @@ class LocalBackend:
     ) -> None:
         async with self._gpus.share(gpus) as devices:
             view = replace(view, version=1, held_since=utc_now(), trainer_started_at=utc_now(), waiting_for=None)
-            self.reconciler.observe_worker(view)
+            self.listener.observe_worker(view)
             with self._ports.reserve() as port:
                 record = await worker.run(commands(devices, port))
         ending = Ending(at=datetime.fromtimestamp(record.at, UTC), exit_code=record.code)
-        self.reconciler.observe_worker(replace(view, version=2, ending=ending), deleted=True)
+        self.listener.observe_worker(replace(view, version=2, ending=ending), deleted=True)
 
 
 def _commands(

@@ -72,11 +72,11 @@ async def run_locally(
         try:
             async with asyncio.TaskGroup() as tasks:
                 backend = LocalBackend(store, gpus=gpus, reaper=reaper, tasks=tasks, on_trial=on_trial)
-                backend.reconciler = Reconciler(experiment, backend, InProcessSuggestions())
-                _launch(backend, observer, (interrupt, disk_is_full), tasks)
+                reconciler = backend.listener = Reconciler(experiment, backend, InProcessSuggestions())
+                _launch(backend, reconciler, observer, (interrupt, disk_is_full), tasks)
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
-        status = backend.reconciler.status
+        status = reconciler.status
         store.save_status(status)
         if disk_is_full.is_set() and not status.phase.ended:
             raise full_disk_error(folder)
@@ -113,10 +113,13 @@ class _ScriptCheck:
 
 
 def _launch(
-    backend: LocalBackend, observer: Observer, interrupts: Sequence[asyncio.Event], tasks: asyncio.TaskGroup
+    backend: LocalBackend,
+    reconciler: Reconciler,
+    observer: Observer,
+    interrupts: Sequence[asyncio.Event],
+    tasks: asyncio.TaskGroup,
 ) -> None:
     """Starts the reconciler and what feeds it. They end together, when the sweep has ended or is suspended."""
-    reconciler = backend.reconciler
 
     def after_pass(_: float) -> None:
         observer.status_changed(reconciler.status)

@@ -1,56 +1,75 @@
-"""Gathers an experiment's pods into workers: one pod each, or one for each node of a multi-node trial."""
+"""All that the back end knows about one worker: its pod, or a pod for each node, its order and its log."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from kubesweep_api.names import TrialReason
 from kubesweep_operator.backends.kubernetes.pod_state import PodState
 from kubesweep_operator.interface import Ending, Worker
 from kubesweep_operator.policy.outcomes import NOT_ITS_FAULT
+from kubesweep_sidecar.protocol import Order, Report
 
 
-class PodGroups:
-    def __init__(self) -> None:
-        self._groups: dict[str, dict[int, PodState]] = {}
+@dataclass(slots=True)
+class WorkerRecord:
+    order: Order | None = None
+    # True while its pods are being created, when missing ones do not yet mean that it has failed.
+    is_forming: bool = False
+    # The task that follows its log, if it has no sidecar, and that task's latest report.
+    follower: asyncio.Task[None] | None = None
+    followed: Report | None = None
+    _by_rank: dict[int, PodState] = field(default_factory=dict)
+    _order_changed: asyncio.Event = field(default_factory=asyncio.Event)
 
-    def __iter__(self) -> Iterator[PodState]:
-        return (pod for group in self._groups.values() for pod in group.values() if not pod.view.gone)
-
-    def pods_of(self, worker: str) -> list[PodState]:
+    @property
+    def pods(self) -> list[PodState]:
         """In order of rank."""
-        return [pod for _, pod in sorted(self._groups.get(worker, {}).items())]
+        return [pod for _, pod in sorted(self._by_rank.items())]
 
     def observe(self, pod: PodState) -> PodState | None:
         """Returns what was known of the pod before."""
-        group = self._groups.setdefault(pod.view.name, {})
-        known = group.get(pod.rank)
+        known = self._by_rank.get(pod.rank)
         if known is None or (known.view.version <= pod.view.version and not known.view.gone):
-            group[pod.rank] = pod
+            self._by_rank[pod.rank] = pod
         return known
 
     def observe_deletion(self, pod: PodState, now: datetime) -> None:
         self.observe(pod)
-        group = self._groups[pod.view.name]
-        last = group[pod.rank]
+        last = self._by_rank[pod.rank]
         if last.view.uid == pod.view.uid:
             ending = last.view.ending or Ending(at=now, reason=TrialReason.INTERRUPTED, message="its pod was deleted")
-            group[pod.rank] = replace(
-                last, view=replace(last.view, ending=ending, settled=True, alive=False, gone=True)
-            )
+            view = replace(last.view, ending=ending, settled=True, alive=False, gone=True)
+            self._by_rank[pod.rank] = replace(last, view=view)
 
-    def forget(self, worker: str) -> None:
-        self._groups.pop(worker, None)
+    def post(self, order: Order) -> None:
+        self.order = order
+        self._order_changed.set()
+        self._order_changed.clear()
 
-    def view(self, worker: str, now: datetime, *, why_incomplete: str = "some of its pods are missing") -> Worker:
-        pods = self.pods_of(worker)
+    async def next_order(self, known: str | None, wait_seconds: float) -> Order | None:
+        """The order, as soon as its id is not `known`, or after `wait_seconds`."""
+        if known is not None and (self.order is None or self.order.id == known):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(wait_seconds):
+                    await self._order_changed.wait()
+        return self.order
+
+    def stop_following(self) -> None:
+        if self.follower:
+            self.follower.cancel()
+        self.follower = None
+
+    def view(self, now: datetime, *, why_incomplete: str = "some of its pods are missing") -> Worker:
+        pods = self.pods
         if pods[0].nodes == 1:
             return pods[0].view
         views = [pod.view for pod in pods]
         held = [view.held_since for view in views if view.held_since]
         starts = [view.trainer_started_at for view in views if view.trainer_started_at]
-        culprit = self.culprit(worker)
-        ending = culprit.view.ending if culprit else views[0].ending
+        failed = self.first_failed_pod()
+        ending = failed.view.ending if failed else views[0].ending
         if len(pods) < pods[0].nodes:
             ending = Ending(at=now, reason=TrialReason.NOT_STARTED, message=why_incomplete)
         succeeded = ending is not None and ending.exit_code == 0 and ending.reason is None
@@ -61,6 +80,7 @@ class PodGroups:
             trainer_started_at=min(starts, default=None),
             waiting_for=next(filter(None, (view.waiting_for for view in views)), None),
             preparing=next(filter(None, (view.preparing for view in views)), None),
+            stuck_on=next(filter(None, (view.stuck_on for view in views)), None),
             ending=ending,
             settled=views[0].settled and (not succeeded or all(view.ending for view in views)),
             alone=False,
@@ -73,18 +93,18 @@ class PodGroups:
             gone=all(view.gone for view in views),
         )
 
-    def culprit(self, worker: str) -> PodState | None:
-        """The pod that brought its group down. The others only lost their connection to it."""
+    def first_failed_pod(self) -> PodState | None:
+        """The pod whose failure ended its group. The others only lost their connection to it."""
         failures = [
             (ending.reason not in NOT_ITS_FAULT and not pod.view.leaves_at, ending.at, pod.rank, pod)
-            for pod in map(_with_eviction_as_ending, self.pods_of(worker))
+            for pod in map(_with_eviction_as_ending, self.pods)
             if (ending := pod.view.ending) and (ending.reason or ending.exit_code)
         ]
         return min(failures)[-1] if failures else None
 
 
 def _with_eviction_as_ending(pod: PodState) -> PodState:
-    """A group is lost as soon as one of its pods is told to leave, however long that one takes to go."""
+    """A group has ended as soon as one of its pods is being deleted, however long the deletion takes."""
     if pod.view.ending or pod.view.leaves_at is None:
         return pod
     ending = Ending(at=pod.view.leaves_at, reason=TrialReason.INTERRUPTED, message=f"its pod {pod.name} was deleted")

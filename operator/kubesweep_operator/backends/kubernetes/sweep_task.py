@@ -1,0 +1,131 @@
+"""Runs one Experiment: finds a valid spec and its Trials, then runs its reconciler. Its errors affect no other."""
+
+import asyncio
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from pydantic import ValidationError
+
+from kubesweep_api.base import Json, mistakes_in
+from kubesweep_api.experiment import Experiment
+from kubesweep_api.meta import Metadata
+from kubesweep_api.names import API_VERSION, ExperimentReason
+from kubesweep_api.status import ExperimentStatus
+from kubesweep_operator.backends.kubernetes.adoption import OrphansFound, adopt
+from kubesweep_operator.backends.kubernetes.api import Api
+from kubesweep_operator.backends.kubernetes.backend import KubernetesBackend
+from kubesweep_operator.backends.kubernetes.background import start_task
+from kubesweep_operator.backends.kubernetes.settings import Settings
+from kubesweep_operator.backends.kubernetes.store import write_status
+from kubesweep_operator.backends.kubernetes.telemetry import RECONCILE_SECONDS
+from kubesweep_operator.backends.kubernetes.valid_specs import load_valid_spec, save_valid_spec
+from kubesweep_operator.clock import utc_now
+from kubesweep_operator.policy.summary import concluded
+from kubesweep_operator.policy.verdict import Verdict
+from kubesweep_operator.reconciler import Reconciler
+from kubesweep_operator.steps.request_suggestions import Suggest
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    api: Api
+    suggest: Suggest
+    settings: Settings
+    # Resource versions of the list of Trials over the last few minutes, oldest first.
+    recent_versions: Collection[str]
+
+
+class SweepTask:
+    def __init__(self, raw: Json, services: Services) -> None:
+        # Both are None until the sweep is loaded, and stay None if it has never had a valid spec.
+        self.reconciler: Reconciler | None = None
+        self.backend: KubernetesBackend | None = None
+        self._services = services
+        self._saving_spec: asyncio.Task[None] | None = None
+        self._accept(raw)
+        self._task = start_task("the reconciler", self._run, self.metadata)
+
+    def edit(self, raw: Json) -> None:
+        self._accept(raw)
+        if self.reconciler is None or self.backend is None:
+            self._task.cancel()
+            self._task = start_task("the reconciler", self._run, self.metadata)
+        elif isinstance(self._parsed, Experiment):
+            self.backend.experiment = self._parsed
+            self.reconciler.edit(self._parsed)
+        else:
+            self.reconciler.reject_edit(self.metadata.generation or 0, self._parsed)
+
+    def cancel(self) -> None:
+        for task in filter(None, [self._task, self._saving_spec]):
+            task.cancel()
+
+    def _accept(self, raw: Json) -> None:
+        self.metadata = Metadata.model_validate(raw["metadata"])
+        self._stored_status: Json = raw.get("status", {})
+        self._parsed = _parse(raw)
+        if isinstance(self._parsed, Experiment) and not self._has_ended(self._parsed.status):
+            if self._saving_spec:
+                self._saving_spec.cancel()
+            save = partial(save_valid_spec, self._services.api, self._parsed)
+            self._saving_spec = start_task("storing the spec", save, self.metadata)
+
+    def _has_ended(self, status: ExperimentStatus) -> bool:
+        return status.phase.ended and status.observed_generation == self.metadata.generation
+
+    async def _run(self) -> None:
+        while True:
+            if self.reconciler is None:
+                await self._load()
+            reconciler, backend = self.reconciler, self.backend
+            if reconciler is None or backend is None:
+                return
+            try:
+                await reconciler.run(self._after_pass)
+            except OrphansFound:
+                self._stored_status, self.reconciler, self.backend = reconciler.status.to_json(), None, None
+            finally:
+                backend.close()
+
+    def _after_pass(self, seconds: float) -> None:
+        RECONCILE_SECONDS.observe(seconds)
+        if self.reconciler and self.reconciler.at_rest and self.backend:
+            self.backend.close()
+
+    async def _load(self) -> None:
+        services, parsed = self._services, self._parsed
+        status = ExperimentStatus.model_validate(self._stored_status)
+        if isinstance(parsed, Experiment):
+            experiment = parsed.replace(status=status)
+            if not self._has_ended(status):
+                experiment = parsed.replace(status=await adopt(services.api, experiment, [*services.recent_versions]))
+        elif last_valid := await self._with_last_valid_spec(status):
+            experiment = last_valid
+        else:
+            failed = concluded(status, parsed, utc_now()).replace(observed_generation=self.metadata.generation)
+            if not self._has_ended(status):
+                await write_status(services.api, self.metadata, failed)
+            return
+        self.backend = KubernetesBackend(services.api, experiment, services.settings.sidecar)
+        self.reconciler = Reconciler(
+            experiment, self.backend, services.suggest, kept_workers=services.settings.kept_pods
+        )
+        self.backend.listener = self.reconciler
+        if isinstance(parsed, Verdict):
+            self.reconciler.reject_edit(self.metadata.generation or 0, parsed)
+
+    async def _with_last_valid_spec(self, status: ExperimentStatus) -> Experiment | None:
+        if spec := await load_valid_spec(self._services.api, self.metadata):
+            stored = {"metadata": self.metadata, "spec": spec, "status": status}
+            with suppress(ValidationError):
+                return Experiment.model_validate(stored | {"apiVersion": API_VERSION, "kind": "Experiment"})
+        return None
+
+
+def _parse(raw: Json) -> Experiment | Verdict:
+    try:
+        return Experiment.model_validate(raw)
+    except ValidationError as error:
+        return Verdict(ExperimentReason.INVALID_SPEC, str(mistakes_in(error)[0]))
