@@ -43,7 +43,7 @@ def submit(experiment: Experiment, *, namespace: str | None = None, context: str
 
 
 def wait(target: Target, *, timeout: float = math.inf, progress: bool = True) -> Sweep:
-    """The sweep once it has ended, well or not. Raises TimeoutError after `timeout` seconds; the sweep goes on."""
+    """The sweep once it has succeeded or failed. Raises TimeoutError after `timeout` seconds; the sweep goes on."""
     snapshots = follow(target, timeout=timeout)
     return watch_until_ended(snapshots, open_console()) if progress else deque(snapshots, maxlen=1).pop()
 

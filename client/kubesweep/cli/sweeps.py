@@ -114,7 +114,7 @@ def export(
         for line in csv_lines_as_trials_end(snapshots):
             print_lines([line])
     else:
-        # What is printed cannot be taken back, so only the last snapshot is.
+        # Printed output cannot be replaced, so only the last snapshot is printed.
         print_lines(lines_of(deque(snapshots, maxlen=1).pop()))
 
 

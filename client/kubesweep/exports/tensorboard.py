@@ -1,6 +1,6 @@
 """Writes a sweep as TensorBoard events, a run for each trial, with HParams.
 
-Object stores cannot append, so each write adds a small file to the runs that have moved on. Its name says how far
+Object stores cannot append, so each write adds a small file to the runs that have new steps. Its name says how far
 the run has been written, which lets a later export go on from a listing alone.
 """
 

@@ -84,7 +84,7 @@ def check_stoppable(trial: Trial) -> None:
 
 
 def stored_tail(trial: Trial, why: str) -> str:
-    """The lines that the Trial itself keeps, for when its whole output cannot be had."""
+    """The lines that the Trial itself keeps, for when its whole output is not available."""
     if not trial.status.attempts and trial.status.phase.active:
         raise InputError(f"{trial.name} has not started yet; try again once it runs")
     if not trial.status.log_tail:

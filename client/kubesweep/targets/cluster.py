@@ -41,7 +41,7 @@ class ClusterTarget:
             self.server.patch(OURS, f"experiments/{self.name}", manifest, "application/apply-patch+yaml", **options)
         except ClusterError as error:
             if error.status == 404:
-                _experiments(self.server)  # Says so if what is missing is kubesweep itself.
+                _experiments(self.server)  # Raises a clearer error if kubesweep is not installed.
             raise
 
     def experiment(self) -> Experiment:
@@ -79,7 +79,7 @@ class ClusterTarget:
     def stop(self, trial_name: str) -> None:
         trial = self._trial(self.experiment(), trial_name)
         check_stoppable(trial)
-        # With the UID, this cannot reach a namesake in an Experiment that has been made again.
+        # With the UID, this cannot stop a trial of the same name in a recreated Experiment.
         patch = {"metadata": {"uid": trial.metadata.uid}, "spec": {"stop": True}}
         self.server.patch(OURS, f"trials/{trial.name}", patch, "application/merge-patch+json")
 

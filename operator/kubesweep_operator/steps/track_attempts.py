@@ -93,10 +93,8 @@ class _Tracker:
         limit = PLACEMENT_SECONDS * (1 + transitions.derive_seed(worker.uid) / 2**31) if worker.half_placed else None
         if limit and timers.has_lasted_or_wake(("placing", worker.name), limit):
             message = f"it gave back the nodes that it held while {worker.waiting_for}"
-        elif worker.stuck_on and timers.has_lasted_or_wake(
-            ("stuck", worker.name), limit := allowed_stuck_seconds(trial)
-        ):
-            message = f"its pod was deleted after {limit / 60:g} minutes of {worker.stuck_on}"
+        elif worker.stuck_on and timers.has_lasted_or_wake(("stuck", worker.name), allowed_stuck_seconds(trial)):
+            message = f"its pod was deleted after {allowed_stuck_seconds(trial) / 60:g} minutes of {worker.stuck_on}"
         else:
             return worker
         return replace(worker, ending=Ending(at=timers.now, reason=TrialReason.NOT_STARTED, message=message))

@@ -33,7 +33,7 @@ class PodState:
 
 
 def read_pod(pod: Json, now: datetime) -> PodState | None:
-    """None for a pod that is no part of a worker, whatever labels someone has given it."""
+    """None for a pod that is not part of a worker, even if it has kubesweep's labels."""
     metadata, status = pod["metadata"], pod.get("status", {})
     labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
     try:
@@ -172,10 +172,10 @@ def _pod_failure(pod: Json) -> tuple[TrialReason, str] | None:
     for container in status.get("initContainerStatuses", ()):
         end = container.get("state", {}).get("terminated", {})
         if end.get("exitCode") and container["name"] not in restartable:
-            blame = TrialReason.NOT_STARTED if container["name"] == pods.INSTALLER else TrialReason.CRASHED
+            cause = TrialReason.NOT_STARTED if container["name"] == pods.INSTALLER else TrialReason.CRASHED
             how = f"ended with exit code {end['exitCode']} ({end.get('reason')})"
             logs = f"kubectl logs {pod['metadata']['name']} -c {container['name']}"
-            return blame, f"init container {container['name']} {how}; see `{logs}`"
+            return cause, f"init container {container['name']} {how}; see `{logs}`"
     return None
 
 
@@ -188,8 +188,8 @@ def _container_failure(pod: Json, terminated: Json) -> tuple[TrialReason, str] |
             return TrialReason.INTERRUPTED, "the node lost track of its container"
         case "StartError" | "ContainerCannotRun":
             # The kubelet starts the trainer even if the hook that was to copy the launcher has failed.
-            blame = TrialReason.NOT_STARTED if sidecar and "lifecycle" in sidecar else TrialReason.CRASHED
-            return blame, f"its container could not start: {terminated.get('message', '')}"
+            cause = TrialReason.NOT_STARTED if sidecar and "lifecycle" in sidecar else TrialReason.CRASHED
+            return cause, f"its container could not start: {terminated.get('message', '')}"
     if sidecar and terminated["exitCode"] == SIGKILL_EXIT:
         return TrialReason.KILLED, "its container was killed (exit code 137)"
     return None

@@ -1,4 +1,4 @@
-"""Watches Experiments and pods with kopf. Handlers only pass on what they saw."""
+"""Watches Experiments and pods with kopf. The handlers only pass each event to the controller."""
 
 import asyncio
 from collections.abc import Callable, Collection
@@ -10,8 +10,8 @@ from kubesweep_api.names import EXPERIMENT_UID_LABEL, GROUP, VERSION
 from kubesweep_operator.backends.kubernetes.controller import Controller
 
 
-class _NoDiffs(kopf.AnnotationsDiffBaseStorage):
-    """kopf copies each object twice for its change handlers, though we have none. That is half of an event's cost."""
+class NoDiffs(kopf.AnnotationsDiffBaseStorage):
+    """kopf copies each object twice for change handlers, though we have none. docs/architecture.md has the cost."""
 
     def build(self, **_: Any) -> kopf.BodyEssence:
         return {}
@@ -29,7 +29,7 @@ async def start_watching(controller: Controller, namespaces: tuple[str, ...]) ->
         return kopf.login_with_service_account(**context) or kopf.login_with_kubeconfig(**context)
 
     settings = kopf.OperatorSettings()
-    settings.persistence.diffbase_storage = _NoDiffs()
+    settings.persistence.diffbase_storage = NoDiffs()
     settings.posting.enabled = False
     settings.scanning.disabled = True
     settings.watching.chunk_size = 500

@@ -1,4 +1,4 @@
-"""The suggestion service's work, done in this process."""
+"""Runs the search in this process, in place of the suggestion service."""
 
 from kubesweep_api.suggestion import SuggestRequest, SuggestResponse
 from kubesweep_suggestion.search import Search
