@@ -12,7 +12,14 @@ from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.trial import Trial
 from kubesweep_operator.backends.listener import Listener
 from kubesweep_operator.backends.local.command import Command, command_of
-from kubesweep_operator.backends.local.folder import Store, is_run_folder, log_path, read_folder, stop_requests
+from kubesweep_operator.backends.local.folder import (
+    Store,
+    is_run_folder,
+    log_path,
+    read_folder,
+    relocated_checkpoint,
+    stop_requests,
+)
 from kubesweep_operator.backends.local.gpus import GpuPool
 from kubesweep_operator.backends.local.ports import PortPool
 from kubesweep_operator.backends.local.reaper import Reaper
@@ -40,7 +47,7 @@ class LocalBackend:
         self.layout = Layout(
             trial_dir=lambda trial, attempt: f"{folder}/trials/{trial}.{attempt}",
             checkpoints=f"{folder}/checkpoints",
-            relocate=lambda recorded: f"{folder}/checkpoints/{recorded.rpartition('/checkpoints/')[2]}",
+            relocate=partial(relocated_checkpoint, folder),
             reuses_workers=False,
         )
         self._store = store

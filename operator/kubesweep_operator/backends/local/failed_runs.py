@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.trial import Trial
-from kubesweep_operator.backends.local.folder import Store, log_path, open_store
+from kubesweep_operator.backends.local.folder import Store, log_path, open_store, relocated_checkpoint
 
 
 def move_failed_run(store: Store, experiment: Experiment, trials: Sequence[Trial]) -> Path:
@@ -16,7 +16,7 @@ def move_failed_run(store: Store, experiment: Experiment, trials: Sequence[Trial
     with open_store(kept) as copy:
         copy.save_experiment(experiment)
         for trial in trials:
-            checkpoint = trial.status.checkpoint and trial.status.checkpoint.replace(str(folder), str(kept), 1)
+            checkpoint = trial.status.checkpoint and relocated_checkpoint(kept, trial.status.checkpoint)
             copy.save_trial(trial.replace(status=trial.status.replace(checkpoint=checkpoint)))
     for path in (path for trial in trials for path in _paths_of(trial, folder) if path.exists()):
         target = kept / path.relative_to(folder)
@@ -30,5 +30,3 @@ def _paths_of(trial: Trial, folder: Path) -> Iterator[Path]:
     yield log_path(folder, trial.name)
     yield from (folder / "trials" / f"{trial.name}.{attempt.number}" for attempt in trial.status.attempts)
     yield folder / "checkpoints" / trial.name
-    if trial.status.checkpoint and (attempts := Path(trial.status.checkpoint).parent).parent == folder / "checkpoints":
-        yield attempts

@@ -49,6 +49,11 @@ def log_path(folder: Path, trial_name: str) -> Path:
     return folder / "logs" / f"{trial_name}.log"
 
 
+def relocated_checkpoint(folder: Path, recorded: str) -> str:
+    """The path in this run folder of a checkpoint that was recorded before the folder, or the run, was moved."""
+    return f"{folder}/checkpoints/{recorded.rpartition('/checkpoints/')[2]}"
+
+
 def request_stop(folder: Path, trial_name: str) -> None:
     """Only `kubesweep run` writes to the database. It finds this request now, or when it next runs."""
     (folder / "stop").mkdir(exist_ok=True)
