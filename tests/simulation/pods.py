@@ -1,23 +1,14 @@
-"""Stands in for a pod: its kubelet, its sidecar and a training script whose every result can be recomputed."""
+"""Stands in for a pod: its kubelet, its launcher and its sidecar, around one of scripts.py."""
 
 from dataclasses import replace
 
 from kubesweep_api.names import TrialReason
 from kubesweep_operator.interface import Ending, Worker
+from kubesweep_operator.specs.render import training_steps
 from kubesweep_sidecar.protocol import Exit, Progress, Report
+from tests.simulation.scripts import DEFAULT_STEPS, UNTRAINED
 
 STEP_SECONDS = 1
-
-
-def train_one_step(weights, parameters):
-    return weights / 2 + (parameters["x"] - 0.3) ** 2
-
-
-def crashes(parameters):
-    return parameters["x"] > 0.9
-
-
-UNTRAINED = (0, 8.0)
 
 
 def _is_same(one, other):
@@ -36,9 +27,10 @@ class Pod:
             revision=attempt.revision,
             trial=None if self.reused else trial.spec.number,
         )
-        self.first = None if self.reused else (assignment, trial.spec.parameters, assignment.last_step)
+        self.first = None if self.reused else (assignment, trial)
         self.running = self.report = self.last_report = None
         self.ran = set()
+        self.saving = self.finishing = False
         self.deadline = None if seconds_left is None else world.time + seconds_left
         self.ending = False
         self.free_since = None
@@ -71,68 +63,118 @@ class Pod:
         if not self.exists or self.ending:
             return
         order = self.world.sync(self)
-        if self.running and self.deadline is not None and self.world.time >= self.deadline:
-            self._exit(143, "budget")
-        elif self.running and order and not _is_same(order.run, self.running):
-            self._exit(143, "order")
-        elif self.running and order and order.pause:
-            self._exit(137, "pause", checkpoint_step=self.world.disk[self.running.folders.checkpoint][0])
-        elif not self.running and self.reused and order and order.run:
-            if (order.run.trial, order.run.attempt) not in self.ran:
-                self._run(order.run, self.world.trials[order.run.trial].spec.parameters, order.run.last_step)
-        elif not self.running and ((order and order.quit) or self.world.time - self.free_since > 30):
+        if self.running:
+            self._follow(order)
+        elif self.reused and order and order.run:
+            if (order.run.trial, order.run.attempt) not in self.ran and order.run.trial in self.world.trials:
+                self._run(order.run, self.world.trials[order.run.trial])
+        elif (order and order.quit) or self.world.time - self.free_since > 30:
             self._end(0)
         self.world.after(0.2, self._sync)
 
-    def _run(self, assignment, parameters, steps):
-        self.running = assignment
+    def _follow(self, order):
+        """As the pauser does: a pause waits for a save, and the end of the sweep for the final one."""
+        is_replaced = order and not _is_same(order.run, self.running)
+        is_late = self.deadline is not None and self.world.time >= self.deadline
+        if is_replaced or is_late:
+            if not (self.finishing and (order.let_finish if is_replaced else True)):
+                self._stop(143, "order" if is_replaced else "budget")
+        elif order and order.pause and not (self.saving or self.finishing):
+            self._exit(137, "pause", checkpoint_step=self.world.disk[self.running.folders.checkpoint][0])
+
+    def _stop(self, code, cause):
+        trial, status = self.world.trials.get(self.running.trial), self.world.experiment.status
+        by_user = trial is None or trial.spec.stop or self.world.experiment.spec.suspend or status.phase == "Suspended"
+        if self.finishing and self.saving and not by_user and trial.status.reason != "Outperformed":
+            self.world.final_saves_cut_short.append(trial.name)
+        self._exit(code, cause)
+
+    def _run(self, assignment, trial):
+        self.running, self.saving, self.finishing = assignment, False, False
         self.ran.add((assignment.trial, assignment.attempt))
-        self.world.check_may_train(self)
-        folders, disk = assignment.folders, self.world.disk
-        self.world.owners[folders.checkpoint] = assignment.attempt
+        world, folders = self.world, assignment.folders
+        world.check_may_train(self)
+        world.owners[folders.checkpoint] = assignment.attempt
         if folders.fresh:
-            disk[folders.checkpoint] = next((disk[path] for path in folders.copy_from if path in disk), UNTRAINED)
-        state = disk.get(folders.checkpoint, UNTRAINED)
+            source = next((path for path in folders.copy_from if path in world.disk), None)
+            world.disk[folders.checkpoint] = world.disk.get(source, UNTRAINED)
+            if trial.spec.parent and source is None:
+                world.forks_from_nothing.add(trial.name)
+        state = world.disk.get(folders.checkpoint, UNTRAINED)
         self.report = Report(
             trial=assignment.trial,
             attempt=assignment.attempt,
-            sequence=self.world.next_version(),
-            started_at=self.world.now().timestamp(),
+            sequence=world.next_version(),
+            started_at=world.now().timestamp(),
             restored=state != UNTRAINED,
         )
-        self.world.after(STEP_SECONDS, self._step, assignment, parameters, steps or 3, state)
+        self._parameters = trial.spec.parameters
+        self._length = training_steps(world.experiment.spec, trial) or DEFAULT_STEPS
+        self._told = assignment.last_step or DEFAULT_STEPS
+        best = world.experiment.status.best
+        is_slow = trial.spec.confirms and best and trial.spec.confirms == best.trial
+        self._step_seconds = STEP_SECONDS * (world.script.best_reruns_slower if is_slow else 1)
+        self._then(self._step_seconds, self._step, state)
 
-    def _step(self, assignment, parameters, steps, state):
-        if self.running is not assignment:
-            return
-        checkpoint = assignment.folders.checkpoint
-        if checkpoint and self.world.owners[checkpoint] > assignment.attempt:
-            self._exit(137, "signal")
-            return
-        if crashes(parameters):
+    def _then(self, seconds, action, state):
+        """The script's next action, unless it is ended before, or a later attempt has taken its folder."""
+        assignment, folder = self.running, self.running.folders.checkpoint
+
+        def act():
+            if self.running is assignment:
+                is_superseded = folder and self.world.owners[folder] > assignment.attempt
+                self._exit(137, "signal") if is_superseded else action(state)
+
+        self.world.after(seconds, act) if seconds else act()
+
+    def _step(self, state):
+        script = self.world.script
+        last = script.last_step(self._parameters, self._told)
+        if state[0] >= last:
+            self._finish(state)
+        elif script.crashes(self._parameters, state[0] + 1):
+            self._exit(1, None)
+        else:
+            state = script.train_one_step(state, self._parameters, self._length)
+            saves = self.running.folders.checkpoint and (state[0] == last or not script.saves_only_at_exit)
+            self.saving = bool(saves)
+            if state[0] % script.reports_every == 0:
+                self.finishing = state[0] >= self._told
+                now, curve = self.world.now().timestamp(), (*self.report.progress.curve, state)
+                first = {"first_report_at": self.report.first_report_at or now, "first_step": curve[0][0]}
+                self._tell(progress=Progress(curve=curve), last_report_at=now, **first)
+            self._then(script.save_seconds if saves else 0, self._save, state)
+
+    def _save(self, state):
+        script = self.world.script
+        if self.saving and script.disk_is_full[0] <= self.world.time < script.disk_is_full[1]:
+            tail = "OSError: [Errno 28] No space left on device"
+            self.report = replace(self.report, progress=replace(self.report.progress, tail=tail))
             self._exit(1, None)
             return
-        if state[0] < steps:
-            state = state[0] + 1, train_one_step(state[1], parameters)
-            if assignment.folders.checkpoint:
-                self.world.disk[assignment.folders.checkpoint] = state
-            now, curve = self.world.now().timestamp(), (*self.report.progress.curve, state)
-            first = {"first_report_at": self.report.first_report_at or now, "first_step": curve[0][0]}
-            self._tell(progress=Progress(curve=curve), last_report_at=now, **first)
-        if state[0] >= steps:
-            if assignment.folders.snapshot and self.exists:
-                self.world.disk[assignment.folders.snapshot] = state
-            self._exit(0, None)
+        if self.saving:
+            self.world.disk[self.running.folders.checkpoint], self.saving = state, False
+        if state[0] >= script.last_step(self._parameters, self._told):
+            self._finish(state)
         else:
-            self.world.after(STEP_SECONDS, self._step, assignment, parameters, steps, state)
+            self._then(self._step_seconds, self._step, state)
+
+    def _finish(self, state):
+        full = self.world.experiment.spec.scheduler.max_steps or DEFAULT_STEPS
+        if state[0] == self.world.script.last_step(self._parameters, full):
+            self.world.trained_to_the_end.add(self.running.trial)
+        if self.running.folders.snapshot:
+            self.world.disk[self.running.folders.snapshot] = state
+        self._exit(0, None)
 
     def _tell(self, **changes):
         self.report = replace(self.report, sequence=self.world.next_version(), **changes)
         self.world.sync(self)
 
     def _exit(self, code, cause, **record):
+        saved = self.world.disk.get(self.running.folders.checkpoint, UNTRAINED) != UNTRAINED
         self.running, self.free_since = None, self.world.time
-        self._tell(exit=Exit(code=code, at=self.world.now().timestamp(), cause=cause, checkpoint_saved=True, **record))
+        self._tell(exit=Exit(code=code, at=self.world.now().timestamp(), cause=cause, checkpoint_saved=saved, **record))
         if cause is None and self.exists:
             self.world.finished[self.report.trial, self.report.attempt] = self
         if not self.reused:

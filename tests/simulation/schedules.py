@@ -1,17 +1,19 @@
-"""The sweeps that are simulated, and what must hold of each however it was disturbed."""
+"""The sweeps that are simulated, and the ways in which each is disturbed."""
 
 import math
 import random
 from unittest.mock import patch
 
-from kubesweep_api.names import ExperimentPhase, TrialPhase, TrialReason
 from kubesweep_operator.steps import request_suggestions
 from tests.manifests import experiment
-from tests.simulation.pods import UNTRAINED, crashes, train_one_step
-from tests.simulation.world import KEPT_PODS, World
+from tests.simulation.oracle import check
+from tests.simulation.scripts import Script
+from tests.simulation.world import World
 
+_LONGEST = 500
 CHECKPOINTS = {"checkpoints": {"claimName": "sweeps"}}
 REUSE = {"trial": {"reusePods": True}}
+PAUSE_AT = {"script": "train ${trial.pauseAt}"}
 
 
 def _scheduler(name, **settings):
@@ -27,8 +29,32 @@ SCENARIOS = {
     "asha, pausing": _scheduler("asha") | {"checkpoints": {"claimName": "sweeps", "keep": 1}},
     "hyperband, retraining": _scheduler("hyperband"),
     "hyperband, pausing": _scheduler("hyperband") | CHECKPOINTS | REUSE,
-    "freeze-thaw": _scheduler("freeze-thaw") | CHECKPOINTS,
+    "asha, pausing in reused pods": _scheduler("asha") | CHECKPOINTS | REUSE,
+    "asha, pauseAt": _scheduler("asha") | CHECKPOINTS | PAUSE_AT,
+    # Enough trials for the model to decide, and a budget whose end is kept for the best of them.
+    "freeze-thaw": _scheduler("freeze-thaw") | CHECKPOINTS | {"budget": {"trials": 24, "steps": 40}},
     "pbt": _scheduler("pbt", population=4, interval=2) | CHECKPOINTS,
+}
+
+# In each of these a script is told the whole length of its training.
+SCHEDULERS = {
+    "asha, stopping": _scheduler("asha", maxSteps=6),
+    "asha, pausing": _scheduler("asha", maxSteps=6) | CHECKPOINTS,
+    "asha, pauseAt": _scheduler("asha", maxSteps=6) | CHECKPOINTS | PAUSE_AT | REUSE,
+    "hyperband, pausing": _scheduler("hyperband", maxSteps=6) | CHECKPOINTS | REUSE,
+    "hyperband, pauseAt": _scheduler("hyperband", maxSteps=6) | CHECKPOINTS | PAUSE_AT,
+    "freeze-thaw": _scheduler("freeze-thaw", maxSteps=6) | CHECKPOINTS | {"budget": {"trials": 12}},
+    "pbt": _scheduler("pbt", maxSteps=6, population=4, interval=2) | CHECKPOINTS | PAUSE_AT,
+    "confirm": _scheduler("freeze-thaw", maxSteps=3) | CHECKPOINTS | {"confirm": {"top": 2, "seeds": 2}},
+}
+HABITS = {
+    "has a schedule": Script(has_schedule=True),
+    "reports every third step": Script(reports_every=3, has_schedule=True),
+    "saves slowly": Script(save_seconds=1.5),
+    "saves only at exit": Script(saves_only_at_exit=True, has_schedule=True),
+    "stops itself": Script(leaders_stop_at=3),
+    "crashes late": Script(crashes_at=3),
+    "fills the disk": Script(disk_is_full=(6, 40)),
 }
 
 
@@ -61,59 +87,62 @@ async def kill_after_every_write(scenario, seed):
             return write
 
 
-def check(world):
-    spec, status, trials = world.experiment.spec, world.experiment.status, list(world.trials.values())
-    assert status.phase is ExperimentPhase.SUCCEEDED or spec.budget.gpu_hours, status.message
-    assert status.trials.total == len(trials)
-    assert not [pod.view.name for pod in world.pods.values() if not pod.ending], "pods are left running"
-    assert len([pod for pod in world.pods.values() if not pod.view.leaves_at]) <= KEPT_PODS
-    _check_budget(world)
-    for trial in trials:
-        assert trial.status.phase.ended
-        assert trial.open_attempt is None
-        assert trial.status.phase is not TrialPhase.FAILED or crashes(trial.spec.parameters), trial.status.message
-        assert not trial.status.warnings
-        for step, value in trial.status.curve:
-            assert value == _true_loss(world, trial, step), f"{trial.name} has a wrong result at step {step}"
-        if trial.status.phase is TrialPhase.SUCCEEDED:
-            assert (trial.status.step, trial.status.objective) == trial.status.curve[-1]
-            assert trial.status.step == (spec.scheduler.max_steps or 3)
-    _check_nothing_was_lost(world)
-    if spec.checkpoints and status.best.checkpoint:
-        assert world.disk[status.best.checkpoint] == (status.best.step, status.best.objective)
-    if spec.checkpoints and spec.checkpoints.keep == 1:
-        assert [trial.name for trial in trials if trial.status.checkpoint] == [status.best.trial]
+async def run_and_check(experiment, script, *, seed, **faults):
+    world = World(experiment, seed=seed, script=script, **faults)
+    await world.run()
+    check(world)
+    return world
 
 
-def _check_budget(world):
-    spec = world.experiment.spec
+async def end_at_every_moment(spec, script, limit, *, seed, stride=1):
+    """Ends the sweep by ever larger budgets, and each time goes on without one. Returns how many budgets ended it."""
+    for count, amount in enumerate(range(1, _LONGEST, stride)):
+        value = {"steps": amount, "duration": f"{amount}s", "gpuHours": amount / 3600}[limit]
+        budget = {"trials": 6} | spec.get("budget", {}) | {limit: value}
+        try:
+            limited = sweep(seed, **spec | {"budget": budget})
+            world = await run_and_check(limited, script, seed=seed, fault_rate=0, disruptions=0)
+            if world.experiment.status.reason not in ("BudgetSpent", "NoResult"):
+                return count
+            world.edit(sweep(seed, **spec))
+            await world.run()
+            check(world)
+        except AssertionError as error:
+            error.add_note(f"seed {seed}, {limit} {value}")
+            raise
+    raise AssertionError("no budget was enough")
+
+
+async def interfere_at_every_moment(spec, action, *, seed, stride=1):
+    """A user acts once in each run, ever later. Returns how many runs it took to get past the sweep's end."""
+    for count, moment in enumerate(range(2, _LONGEST, stride)):
+        world = World(sweep(seed, **spec), seed=seed, script=Script(save_seconds=0.3), fault_rate=0, disruptions=0)
+        world.after(moment, lambda: None)
+        try:
+            await world.run(until=lambda: world.time >= moment or world.experiment.status.phase.ended)  # noqa: B023
+            if world.experiment.status.phase.ended:
+                return count
+            _interfere(world, action, sweep(seed, **spec))
+            await world.run()
+            check(world)
+        except AssertionError as error:
+            error.add_note(f"seed {seed}, {action} at {moment} s")
+            raise
+    raise AssertionError("the sweep never ended")
+
+
+def _interfere(world, action, experiment):
     searched = [trial for trial in world.trials.values() if not trial.spec.confirms]
-    fresh = [trial.spec.parameters["x"] for trial in searched if not trial.spec.parent]
-    assert len(set(fresh)) == len(fresh), "a configuration was tried twice"
-    if spec.budget.trials:
-        assert len(searched) <= spec.budget.trials
-        assert len(searched) == spec.budget.trials or spec.scheduler.forks
+    if action == "suspend":
+        world.edit(experiment.replace(spec=experiment.spec.replace(suspend=True)))
+        world.after(20, world.edit, experiment)
+    elif action == "stop":
+        world.stop_trial(world.random.choice(searched))
+    elif action == "delete":
+        world.delete_trial(world.random.choice(searched))
     else:
-        # A force-deleted pod trains on out of sight, and one that ends unseen is charged up to its last report.
-        unseen = 6 * len(world.disrupted)
-        assert world.gpu_seconds <= spec.budget.gpu_hours * 3600 + 2 * spec.parallelism + unseen
-    if spec.confirm:
-        assert len(world.trials) - len(searched) == spec.confirm.top * spec.confirm.seeds
-
-
-def _check_nothing_was_lost(world):
-    for (name, number), pod in world.finished.items():
-        trial = world.trials[name]
-        if pod not in world.disrupted and trial.status.phase is not TrialPhase.STOPPED:
-            (attempt,) = (attempt for attempt in trial.status.attempts if attempt.number == number)
-            had_nothing_left_to_train = attempt.to_step is None
-            ends = TrialReason.COMPLETED, TrialReason.REACHED_RUNG, TrialReason.CRASHED
-            assert attempt.reason in ends or had_nothing_left_to_train, f"the result of {name}/{number} was lost"
-
-
-def _true_loss(world, trial, step):
-    parent = trial.spec.parent
-    start, loss = (parent.step, _true_loss(world, world.trials[parent.trial], parent.step)) if parent else UNTRAINED
-    for _ in range(int(step - start)):
-        loss = train_one_step(loss, trial.spec.parameters)
-    return loss
+        # With no operator, only a status that has counted the trial can tell what it spent.
+        status, trials = world.experiment.status, world.trials.values()
+        if status.trials.total == len(trials) and status.steps >= sum(trial.status.usage.steps for trial in trials):
+            world.kill_operator()
+            world.delete_trial(searched[-1])

@@ -1,7 +1,6 @@
 """What takes too long, or too much luck, to show on a real cluster."""
 
 import asyncio
-import math
 from collections import Counter
 
 import pytest
@@ -11,15 +10,11 @@ from kubesweep_operator.interface import Blocked, EarlierSweep, Unavailable
 from kubesweep_operator.steps import request_suggestions
 from tests.operator.builders import finished
 from tests.simulation import pods
-from tests.simulation.schedules import CHECKPOINTS, REUSE, check, sweep
+from tests.simulation.oracle import check
+from tests.simulation.schedules import CHECKPOINTS, REUSE, sweep
 from tests.simulation.world import Operator, World
 
 SAFE = {"parameters": [{"name": "x", "type": "float", "min": 0, "max": 0.5}]}
-
-
-@pytest.fixture(autouse=True)
-def whatever_this_machines_speed(monkeypatch):
-    monkeypatch.setattr(request_suggestions, "SLOW_SECONDS", math.inf)
 
 
 def calm(experiment):

@@ -12,6 +12,7 @@ from kubesweep_operator.interface import Conflict, Layout, Unavailable
 from kubesweep_operator.reconciler import Reconciler
 from kubesweep_operator.steps.request_suggestions import CursorLost
 from tests.simulation.pods import Pod
+from tests.simulation.scripts import Script
 
 EPOCH = datetime(2030, 1, 1, tzinfo=UTC)
 KEPT_PODS = 3
@@ -23,8 +24,9 @@ class Killed(Exception):
 
 
 class World:
-    def __init__(self, experiment, *, seed, kill_after_write=None, fault_rate=0.03, disruptions=3):
+    def __init__(self, experiment, *, seed, script=None, kill_after_write=None, fault_rate=0.03, disruptions=3):
         self.experiment = experiment
+        self.script = script or Script()
         self.random = random.Random(seed)
         self.kill_after_write = kill_after_write
         self.fault_rate = fault_rate
@@ -36,6 +38,9 @@ class World:
         # Attempts that ran to their own end, and their pods.
         self.finished = {}
         self.disrupted = set()
+        # By name: Trials as they were when a user deleted them, and what the scripts really did.
+        self.deleted = {}
+        self.trained_to_the_end, self.forks_from_nothing, self.final_saves_cut_short = set(), set(), []
         self.operator = None
         self.next_version = itertools.count(1).__next__
         self._agenda = []
@@ -57,6 +62,19 @@ class World:
         self.experiment = experiment.replace(metadata=metadata, status=self.experiment.status)
         if self.operator:
             self.operator.reconciler.edit(self.experiment)
+
+    def stop_trial(self, trial):
+        self.store_trial(trial.replace(spec=trial.spec.replace(stop=True)))
+
+    def delete_trial(self, trial):
+        self.deleted[trial.name] = self.trials.pop(trial.name)
+        self._announce(lambda reconciler: reconciler.observe_trial(trial.spec.number, stop=None))
+
+    def kill_operator(self):
+        self.operator.dead = True
+        self.operator.reconciler.close()
+        self.operator = None
+        self.after(self.random.choice([0.1, 3, 15]), self._start_operator)
 
     async def run(self, until=None):
         """Until the condition holds, or by default until the sweep has ended."""
@@ -92,9 +110,7 @@ class World:
         for _ in range(3):
             await asyncio.sleep(0)
         if operator.dead:
-            operator.reconciler.close()
-            self.operator = None
-            self.after(self.random.choice([0.1, 3, 15]), self._start_operator)
+            self.kill_operator()
 
     def _start_operator(self):
         self.operator = Operator(self)
@@ -198,6 +214,7 @@ class Operator:
 
     async def create_trial(self, trial):
         self._read()
+        trial = trial.replace(metadata=trial.metadata.replace(uid=str(self.world.next_version())))
         return self._written(
             self.world.trials.get(trial.name) or self.world.store_trial(trial.replace(status=TrialStatus()))
         )

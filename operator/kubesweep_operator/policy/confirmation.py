@@ -46,6 +46,11 @@ def with_confirmation(findings: dict[str, str], trials: Trials) -> dict[str, str
             f"the winner is unconfirmed: the sweep ended before confirm had run on all its seeds, with {seeds} of "
             f"{confirm.seeds} finished by every leader; {remedy}"
         )
+    elif confirm and (compared := len(_leaders(trials))) < len(list(islice(trials.leaders(), confirm.top))):
+        findings["FewLeaders"] = (
+            f"confirm compared only {compared} of the {confirm.top} leaders in confirm.top, because no more trials "
+            "were fully trained; raise the budget to compare more"
+        )
     return findings
 
 

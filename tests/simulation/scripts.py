@@ -1,0 +1,36 @@
+"""Training scripts whose every result can be recomputed, with the habits of real ones."""
+
+from dataclasses import dataclass
+
+# A checkpoint is a step and the loss at it.
+UNTRAINED = (0, 8.0)
+DEFAULT_STEPS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Script:
+    # Its loss depends on the length that it is told, as with a learning-rate schedule.
+    has_schedule: bool = False
+    reports_every: int = 1
+    # A save follows the report. A kill in between leaves the checkpoint before it.
+    save_seconds: float = 0
+    saves_only_at_exit: bool = False
+    # The configurations near the optimum end by their own early stopping at this step.
+    leaders_stop_at: int | None = None
+    # Every configuration crashes in this step. Those above 0.9 always crash in their first.
+    crashes_at: int | None = None
+    # Saves fail between these two times.
+    disk_is_full: tuple[float, float] = (0, 0)
+    # How many times longer the steps of the best configuration's reruns take.
+    best_reruns_slower: float = 1
+
+    def train_one_step(self, state, parameters, length):
+        step, loss = state[0] + 1, state[1] / 2 + (parameters["x"] - 0.3) ** 2
+        return step, loss + (0.001 * step / length if self.has_schedule else 0)
+
+    def crashes(self, parameters, step):
+        return parameters["x"] > 0.9 or step == self.crashes_at
+
+    def last_step(self, parameters, told):
+        stops_itself = self.leaders_stop_at and abs(parameters["x"] - 0.3) < 0.15
+        return min(told, self.leaders_stop_at) if stops_itself else told
