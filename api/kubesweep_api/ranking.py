@@ -11,7 +11,7 @@ from kubesweep_api.search import KnownResult, Objective
 from kubesweep_api.suggestion import TrialRecord
 from kubesweep_api.trial import Curve, Trial
 
-# On a rerun: how many leaders are being confirmed.
+# On a rerun: the names of all leaders that were being confirmed when it was made.
 LEADERS_NOTE = "leaders"
 # Sorts best first: fully trained before the rest, then the higher rung, the lower loss, the earlier trial.
 Rank = tuple[bool, float, float, int]
@@ -60,17 +60,17 @@ def paired_reruns(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
     begun, is not: the quickest leader would otherwise win.
     """
     by_leader: dict[str, dict[int, Trial]] = {}
-    failed, expected = set(), 0
+    failed, latest = set(), (0, "")
     for trial in trials:
         if leader := trial.spec.confirms:
             runs = by_leader.setdefault(leader, {})
-            expected = max(expected, int(trial.spec.notes.get(LEADERS_NOTE, 0)))
+            latest = max(latest, (trial.spec.number, str(trial.spec.notes.get(LEADERS_NOTE, ""))))
             if trial.status.phase is TrialPhase.SUCCEEDED:
                 runs[trial.spec.seed] = trial
             elif trial.status.phase is TrialPhase.FAILED:
                 failed.add(leader)
-    if len(by_leader) < expected:
-        return {}
+    # A search that went on with a larger budget may have found other leaders.
+    by_leader = {leader: by_leader.get(leader, {}) for leader in latest[1].split() or by_leader}
     sound = {leader: runs for leader, runs in by_leader.items() if leader not in failed}
     by_leader = sound or {leader: runs for leader, runs in by_leader.items() if runs}
     seeds = sorted(set.intersection(*map(set, by_leader.values()))) if by_leader else []

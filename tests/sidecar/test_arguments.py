@@ -15,6 +15,7 @@ from kubesweep_operator.interface import Layout
 from kubesweep_operator.specs.assignments import assignment_for
 from kubesweep_operator.specs.render import render_template, reusable_template
 from kubesweep_sidecar.pod import launcher_command
+from kubesweep_sidecar.protocol import Folders
 from tests.manifests import choices, experiment
 from tests.operator.builders import begun, pending
 
@@ -111,6 +112,13 @@ CASES = {
 @pytest.mark.parametrize(("written", "parameter", "value", "expected"), CASES.values(), ids=CASES)
 def test_arguments(train, written, parameter, value, expected):
     assert train(SHOW, written, [parameter], {} if value is None else {"x": value})["argv"] == expected
+
+
+def test_a_placeholder_inside_a_shells_command_substitution_keeps_its_value():
+    spec = experiment("echo $(expr ${params.x} - 1)", trial={"reusePods": True}).spec
+    trainer = reusable_template(spec, pending(), Folders(trial="/t"))["spec"]["containers"][0]
+
+    assert command_of(trainer).argv[-1] == "echo $(expr ${params.x} - 1)"
 
 
 def test_a_shape_can_be_passed_item_by_item(train):

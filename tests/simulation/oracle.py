@@ -82,7 +82,9 @@ def _check_winner(world):
     searched = [trial for trial in world.trials.values() if not trial.spec.confirms]
     finished = [trial for trial in searched if trial.status.phase is TrialPhase.SUCCEEDED]
     if not finished:
-        assert status.reason == "BudgetSpent" or world.script.crashes_at or best is None, "no trial was fully trained"
+        assert status.reason == "BudgetSpent" or world.script.crashes_at or world.deleted or not best, (
+            "no trial was fully trained"
+        )
         assert (best is not None) == any(trial.status.curve and trial.status.objective for trial in searched)
         assert best is None or _warns(world, "not fully trained"), "an unfinished winner passes without a word"
         return
@@ -105,8 +107,11 @@ def _check_confirmation(world):
         return
     reruns = [trial for trial in world.trials.values() if trial.spec.confirms]
     done = [run for run in reruns if run.status.phase is TrialPhase.SUCCEEDED]
-    leaders = {run.spec.confirms for run in reruns}
-    is_complete = bool(reruns) and len(done) == len(leaders) * spec.confirm.seeds
+    finished = [t for t in world.trials.values() if t.status.phase is TrialPhase.SUCCEEDED and not t.spec.confirms]
+    leaders = {trial.name for trial in sorted(finished, key=lambda trial: trial.status.objective)[: spec.confirm.top]}
+    is_complete = (
+        bool(leaders) and sum(run.spec.confirms in leaders for run in done) == len(leaders) * spec.confirm.seeds
+    )
     assert _warns(world, "unconfirmed") != is_complete or world.deleted, "the warning about confirm is wrong"
     if not (spec.budget.steps or spec.budget.duration or spec.budget.gpu_hours):
         assert is_complete or any(run.spec.stop for run in reruns) or world.script.crashes_at or world.deleted

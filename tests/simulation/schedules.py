@@ -4,6 +4,7 @@ import math
 import random
 from unittest.mock import patch
 
+from kubesweep_operator.policy.accounting import steps_trained
 from kubesweep_operator.steps import request_suggestions
 from tests.manifests import experiment
 from tests.simulation.oracle import check
@@ -69,11 +70,11 @@ def sweep(seed=0, **spec):
     return experiment(container={"resources": {"limits": {"nvidia.com/gpu": 1}}}, **defaults | spec)
 
 
-async def kill_after_every_write(scenario, seed):
+async def kill_after_every_write(scenario, seed, stride=1):
     """Runs the sweep once for each of its writes, killing the operator after that one. Returns how many runs."""
     write = 0
     while True:
-        write += 1
+        write += stride
         world = World(sweep(seed, **SCENARIOS[scenario]), seed=seed, kill_after_write=write)
         try:
             # Every other run fetches suggestions ahead, whatever this machine's speed.
@@ -84,7 +85,7 @@ async def kill_after_every_write(scenario, seed):
             error.add_note(f"scenario {scenario!r}, seed {seed}, killed after write {write}")
             raise
         if world.writes < write:
-            return write
+            return write // stride
 
 
 async def run_and_check(experiment, script, *, seed, **faults):
@@ -143,6 +144,7 @@ def _interfere(world, action, experiment):
     else:
         # With no operator, only a status that has counted the trial can tell what it spent.
         status, trials = world.experiment.status, world.trials.values()
-        if status.trials.total == len(trials) and status.steps >= sum(trial.status.usage.steps for trial in trials):
+        running = sum(steps_trained(trial.open_attempt) for trial in trials if trial.open_attempt)
+        if status.trials.total == len(trials) and status.steps >= running + sum(t.status.usage.steps for t in trials):
             world.kill_operator()
             world.delete_trial(searched[-1])

@@ -1,13 +1,17 @@
 """Each check must be able to fail. These put back one behaviour of version 0.1.0 at a time, and expect it caught."""
 
+from unittest.mock import patch
+
 import pytest
 
 from kubesweep_api.names import TrialPhase
 from kubesweep_operator.policy import confirmation, final_curve, outcomes, summary, transitions
+from kubesweep_operator.policy.budgets import restore_deleted_spending
 from kubesweep_operator.policy.transitions import end_attempt_as, with_status
 from kubesweep_operator.state.trials import Trials
 from kubesweep_operator.steps import start_reruns, sync_workers
 from kubesweep_suggestion.schedulers import runner_up
+from tests.manifests import choices
 from tests.simulation import pods
 from tests.simulation.schedules import (
     HABITS,
@@ -20,6 +24,7 @@ from tests.simulation.schedules import (
 from tests.simulation.scripts import Script
 
 CONFIRM = {"confirm": {"top": 2, "seeds": 2}, "parallelism": 2}
+NEAR_THE_OPTIMUM = {"parameters": [choices("x", 0.3, 0.31, 0.32, 0.6, 0.7, 0.8)], "algorithm": {"name": "grid"}}
 
 
 def habit(scheduler, name):
@@ -31,16 +36,24 @@ def budgets(spec, script, limit):
 
 
 def deletions():
-    return interfere_at_every_moment(SCHEDULERS["asha, pausing"], "delete unwatched", seed=0)
+    return interfere_at_every_moment(SCHEDULERS["hyperband, pausing"], "delete unwatched", seed=0)
 
 
 def fail_without_a_score(trial, reason, message, report):
     return end_attempt_as(with_status(trial, objective=None), TrialPhase.FAILED, reason, message)
 
 
-def whoever_finished(trials):
-    done = [trial for trial in trials if trial.status.phase is TrialPhase.SUCCEEDED]
-    return {trial.spec.confirms: [trial] for trial in done}
+def best_of_whoever_finished(trials, *, ended):
+    def finished(reruns):
+        return {run.spec.confirms: [run] for run in reruns if run.status.phase is TrialPhase.SUCCEEDED}
+
+    with patch.object(confirmation, "paired_reruns", finished):
+        return confirmation.choose_best(trials, ended=ended)
+
+
+def restore_without_numbers(trials, stored, now):
+    restore_deleted_spending(trials, stored, now)
+    trials.next_number = max(trials.by_number, default=0) + 1
 
 
 def stop_at_once(order, **changes):
@@ -64,7 +77,7 @@ FAULTS = {
     ),
     "a leader that stops itself ends the search": (
         [(runner_up, "_MOST_ENDED_EARLY", 0)],
-        habit("hyperband, pausing", "stops itself"),
+        lambda: run_and_check(sweep(**SCHEDULERS["asha, pausing"] | NEAR_THE_OPTIMUM), HABITS["stops itself"], seed=0),
         "no trial was trained to the end",
     ),
     "a crash voids the score": (
@@ -88,7 +101,7 @@ FAULTS = {
         "without a word",
     ),
     "the quickest leader wins": (
-        [(confirmation, "paired_reruns", whoever_finished)],
+        [(summary, "choose_best", best_of_whoever_finished)],
         budgets(CONFIRM, Script(best_reruns_slower=20), "duration"),
         "wrong winner",
     ),
@@ -99,7 +112,7 @@ FAULTS = {
     ),
     "a deleted trial's spending vanishes": ([(Trials, "add_deleted", lambda *_, **__: None)], deletions, "has fallen"),
     "a deleted trial's number is used again": (
-        [("kubesweep_operator.reconciler.restore_deleted_spending", lambda *_: None)],
+        [("kubesweep_operator.reconciler.restore_deleted_spending", restore_without_numbers)],
         deletions,
         "used again",
     ),

@@ -27,7 +27,7 @@ def missing_reruns(trials: Trials) -> Iterator[tuple[int, list[Trial]]]:
 
 
 def new_rerun(experiment: Experiment, trials: Trials, leader: Trial, seed: int) -> Trial:
-    notes: Parameters = {LEADERS_NOTE: len(_leaders(trials))}
+    notes: Parameters = {LEADERS_NOTE: " ".join(each.name for each in _leaders(trials))}
     start = Start(parameters=leader.spec.parameters, steps=experiment.spec.scheduler.max_steps, notes=notes)
     return new_trial(experiment, trials.next_number, start, seed=seed, confirms=leader.name)
 

@@ -157,7 +157,8 @@ def revision_of(spec: ExperimentSpec) -> str:
 
 
 def _filled_template(spec: ExperimentSpec, values: Mapping[str, str]) -> Json:
-    escaped = {name: escape(text) for name, text in values.items()}
+    # The kubelet leaves `$$` as it is inside a shell's `$(...)`, so a placeholder that stays one is not escaped.
+    escaped = {name: text if text == f"${{{name}}}" else escape(text) for name, text in values.items()}
     template: Json = map_strings(
         spec.template, lambda path, text: substitute(text, escaped if _is_expanded(path) else values)
     )
