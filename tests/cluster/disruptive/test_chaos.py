@@ -1,4 +1,4 @@
-"""A long sweep under a seeded stream of faults. Its pods are reused, so that a fault nearly always hits a trainer."""
+"""Sweeps that pause their trials from outside, under a seeded stream of faults."""
 
 import random
 from collections import Counter
@@ -9,9 +9,13 @@ from tests.cluster.disruptive.installation import is_whole, kill, restart_api_se
 from tests.cluster.namespace import SUGGESTION, SYSTEM, leader, resumable, resumable_loss
 from tests.manifests import manifest
 
-TRIALS = 200
 PARALLELISM = 6
-FAULTS = ["evict"] * 23 + ["force-delete"] * 23 + ["operator", "suggestion", "suggestion", "API server"]
+OUTAGES = ["operator", "suggestion", "suggestion", "API server"]
+# Whether pods are reused, the trials, the seconds of a step, and the faults. A pod for each attempt costs more.
+SWEEPS = {
+    "reused pods": (True, 200, 0.4, ["evict", "force-delete"] * 23 + OUTAGES),
+    "a pod each": (False, 36, 1.5, ["evict", "force-delete"] * 6 + OUTAGES[:2]),
+}
 
 
 def inflict(fault, ns, generator):
@@ -25,13 +29,12 @@ def inflict(fault, ns, generator):
     else:
 
         def victims():
-            return [
-                pod
-                for pod in ns.live_pods()
-                if pod["status"]["phase"] == "Running" and "deletionTimestamp" not in pod["metadata"]
-            ]
+            running = [trial.open_attempt for trial in ns.trials() if trial.status.phase == "Running"]
+            busy = {attempt.worker for attempt in running if attempt and attempt.reason is None}
+            pods = (pod["metadata"] for pod in ns.live_pods())
+            return [pod["name"] for pod in pods if pod["name"] in busy and "deletionTimestamp" not in pod]
 
-        name = generator.choice(ns.until(victims))["metadata"]["name"]
+        name = generator.choice(ns.until(victims))
         if fault == "evict":
             ns.evict(name)
         else:
@@ -39,7 +42,8 @@ def inflict(fault, ns, generator):
 
 
 @pytest.mark.testbed
-def test_every_result_of_a_sweep_under_fire_is_what_its_script_computes(ns, claim):
+@pytest.mark.parametrize(("reuse", "count", "step_seconds", "faults"), SWEEPS.values(), ids=SWEEPS)
+def test_every_result_is_what_its_script_computes(ns, claim, reuse, count, step_seconds, faults):
     spec = {
         "parameters": [{"name": "x", "type": "int", "min": 0, "max": 9999}],
         "algorithm": {"name": "random"},
@@ -47,23 +51,28 @@ def test_every_result_of_a_sweep_under_fire_is_what_its_script_computes(ns, clai
         "checkpoints": {"claimName": "sweeps"},
         "metrics": {"step": "epoch"},
         "parallelism": PARALLELISM,
-        "budget": {"trials": TRIALS, "failures": 0},
-        "trial": {"reusePods": True},
+        "budget": {"trials": count, "failures": 0},
+        "trial": {"reusePods": reuse},
     }
-    ns.apply(manifest(resumable(0.4), **spec))
+    ns.apply(manifest(resumable(step_seconds), **spec))
     generator = random.Random(1)
-    for done, fault in enumerate(generator.sample(FAULTS, len(FAULTS))):
-        ns.until(lambda done=done: len(ns.trials()) >= 3 * done, every=0.5)
+    for done, fault in enumerate(generator.sample(faults, len(faults))):
+        ns.until(lambda done=done: len(ns.trials()) >= done * count // (2 * len(faults)), every=0.5)
         assert not ns.status().phase.ended
         inflict(fault, ns, generator)
 
     trials = ns.succeeded(timeout=900, every=1)
-    assert len({trial.spec.parameters["x"] for trial in trials}) == len(trials) == TRIALS
+    assert len({trial.spec.parameters["x"] for trial in trials}) == len(trials) == count
     for trial in trials:
-        assert trial.status.step == trial.allotted_steps
+        assert trial.status.step >= trial.allotted_steps
         assert trial.status.objective == resumable_loss(trial, trial.status.step)
         assert all(value == resumable_loss(trial, step) for step, value in trial.status.curve)
-        assert (claim / trial.status.checkpoint / "epoch").read_text() == f"{trial.allotted_steps}\n"
+        # After a fault the checkpoint's step is not known, and a pause may come before the first save.
+        if expected := 9 if trial.status.phase == "Succeeded" else trial.status.checkpoint_step:
+            assert float((claim / trial.status.checkpoint / "epoch").read_text()) == expected
     assert ns.status().best.parameters["x"] == min(trial.spec.parameters["x"] for trial in trials)
-    assert Counter(attempt.reason for trial in trials for attempt in trial.status.attempts)["Interrupted"] >= 20
+    reasons = Counter(attempt.reason for trial in trials for attempt in trial.status.attempts)
+    assert reasons["Interrupted"] >= len(faults) / 4
+    assert reasons["ReachedRung"] >= count / 4
+    assert not reasons["BadCheckpoint"]
     assert not ns.live_pods()

@@ -67,7 +67,7 @@ async def test_a_format_that_never_matches_ends_the_sweep_and_is_quoted(tmp_path
 async def test_a_metrics_file_that_is_never_written_is_named_as_the_cause(tmp_path):
     done = await run(experiment(metrics={"file": "${trial.dir}/m.csv"}), tmp_path)
 
-    assert "Nothing was found at" in done.status.message
+    assert "m.csv; make the script write its metrics there" in done.status.message
 
 
 async def test_a_sweep_that_failed_outright_starts_again_when_its_script_is_mended(tmp_path):

@@ -1,0 +1,67 @@
+"""Where an attempt's time went."""
+
+from datetime import timedelta
+
+import pytest
+
+from kubesweep_api.trial import Attempt, TimeAccount
+from kubesweep_operator.policy import transitions
+from kubesweep_operator.policy.accounting import split_time
+from kubesweep_operator.policy.result_warnings import waste_warnings
+from kubesweep_operator.state.trials import Save, Trials
+from tests.manifests import experiment
+from tests.operator.builders import NOW, finished
+
+
+def attempt(*, created=0, started=0, trainer=None, first=None, last=None, **steps):
+    times = {"created_at": created, "started_at": started, "trainer_started_at": trainer}
+    times |= {"first_report_at": first, "last_report_at": last}
+    moments = {name: NOW + timedelta(seconds=at) for name, at in times.items() if at is not None}
+    return Attempt(number=1, worker="worker", **moments, **steps)
+
+
+# The attempt, which ends after 20 s; the sweep's usual step; and the seconds starting, training and idle.
+SPLITS = {
+    "the first step lasts as long as the later ones": (
+        attempt(trainer=3, first=12, last=20, first_step=1, to_step=5),
+        None,
+        (10, 10, 0),
+    ),
+    "after a resume, with a report every other step": (
+        attempt(trainer=3, first=12, last=20, from_step=4, first_step=6, to_step=10),
+        None,
+        (8, 12, 0),
+    ),
+    "one report is timed by the sweep's usual step": (
+        attempt(trainer=3, first=19, last=19, first_step=1, to_step=1),
+        4,
+        (15, 5, 0),
+    ),
+    "a script that reports once trains from its start": (
+        attempt(trainer=3, first=19, last=19, first_step=1, to_step=1),
+        None,
+        (3, 17, 0),
+    ),
+    "a trainer that never started": (attempt(), 4, (20, 0, 0)),
+    "a reused worker waited for it": (attempt(created=2, trainer=3), None, (1, 17, 2)),
+    "time in a queue is free": (attempt(started=None), None, (0, 0, 0)),
+}
+
+
+@pytest.mark.parametrize(("run", "usual", "expected"), SPLITS.values(), ids=SPLITS)
+def test_split(run, usual, expected):
+    time = split_time(run, NOW + timedelta(seconds=20), usual)
+
+    assert (time.starting, time.training, time.idle) == expected
+
+
+@pytest.mark.parametrize(
+    ("starting", "reuse", "advice"), [(21, False, "reusePods"), (21, True, "perWorker"), (19, False, None)]
+)
+def test_slow_starts_name_the_setting_that_would_help(starting, reuse, advice):
+    trials = Trials(experiment(trial={"reusePods": reuse}).spec)
+    for trial in (finished(number, [(1, 1)]) for number in (1, 2, 3)):
+        usage = trial.status.usage.replace(seconds=TimeAccount(starting=starting, training=100 - starting))
+        trials.put(transitions.with_status(trial, usage=usage), Save.ALREADY)
+
+    assert [advice in warning for warning in waste_warnings(trials, can_reuse_pods=True)] == ([True] if advice else [])
