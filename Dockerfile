@@ -17,6 +17,8 @@ RUN pip install --constraint /source/constraints.txt --requirement /source/requi
 # The base image has no bytecode, and a read-only sidecar would compile the standard library at every start.
 RUN python -m compileall -q -x 'site-packages|/test|idlelib|lib2to3' /usr/local/lib/python3.12
 COPY --from=launcher /kubesweep-launcher /usr/local/bin/
+# The launcher copies this into each pod, for the trainer's own Python.
+COPY sidecar/kubesweep_sidecar/preload/*.py /usr/local/bin/kubesweep-preload/
 COPY . /source
 RUN pip install --no-deps /source && rm -r /source
 ENV OPENBLAS_NUM_THREADS=1

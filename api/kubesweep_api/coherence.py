@@ -5,6 +5,7 @@ from kubesweep_api.base import Mistake, Path, suggest
 from kubesweep_api.metrics import check_metrics
 from kubesweep_api.parameters import Parameter, by_placeholder
 from kubesweep_api.placeholders import LAST_CHECKPOINT, PLACEHOLDER, TRIAL_VARIABLES, strings_in
+from kubesweep_api.preload import check_preload
 from kubesweep_api.search import BUDGET_LIMITS
 from kubesweep_api.sections import SpecSections
 from kubesweep_api.spelling import as_literal, as_passed
@@ -18,6 +19,7 @@ _TRIAL_VALUE_BYTES, _NUMBER_BYTES = 256, 24
 def check_coherence(spec: SpecSections) -> None:
     _check_search(spec)
     _check_launcher_features(spec)
+    check_preload(spec.trial.preload, argv_of(spec.trainer), nodes=spec.trial.nodes)
     check_metrics(spec.metrics, spec.objective, spec.trainer)
     _check_placeholders(spec)
     _check_file_sizes(spec)

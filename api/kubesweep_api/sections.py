@@ -9,6 +9,7 @@ from kubesweep_api.checkpoints import Checkpoints
 from kubesweep_api.metrics import Metrics
 from kubesweep_api.parameters import MAX_DIMENSIONS, Parameter
 from kubesweep_api.placeholders import strings_in
+from kubesweep_api.preload import Preload
 from kubesweep_api.search import Algorithm, Budget, Confirm, KnownResult, Objective, Scheduler, WarmStart
 from kubesweep_api.suggestion import SearchSpec
 from kubesweep_api.template import PodTemplate
@@ -24,7 +25,9 @@ class TrialOptions(Authored):
     retries: Annotated[Count, Field(le=10)] = 0
     """How often a trial that crashed runs again. Preemption needs no retries."""
     reuse_pods: Flag = False
-    """Run trial after trial in the same pod, each as a fresh process."""
+    """Run trial after trial in the same pod, each as a process of its own."""
+    preload: Preload = "auto"
+    """Start Python trials by fork from a process with their libraries imported: auto, none, or a list of modules."""
     nodes: Annotated[Positive, Field(le=128)] = 1
     """Pods for each trial, with the variables that torchrun expects."""
     files: Files | None = None

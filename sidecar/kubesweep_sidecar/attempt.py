@@ -76,6 +76,8 @@ class Attempt:
             self._pauser = Pauser(self.assignment, LaunchedTrainer(channel, self.name).initial_listing())
             self._times_out_at = start.at + (self.assignment.timeout_seconds or math.inf)
         reporter = self._reporter
+        if reporter and (reason := channel.cold_start_reason(self.name)):
+            reporter.explain_cold_start(reason)
         more = reporter is not None and self._read_output(reporter)
         if more or not (exit_ or abandoned):
             return reporter.due_report() if reporter else None, more

@@ -89,6 +89,11 @@ class Channel:
             raise OSError(words[-1])
         return words[1:-1]
 
+    def cold_start_reason(self, name: str) -> str:
+        with suppress(OSError), open_regular(self.shared / f"{name}.cold", str(self.shared)) as file:
+            return file.read(_MAX_RECORD_BYTES).decode(errors="replace")
+        return ""
+
     def bar_late_start(self) -> None:
         """A launcher that has not started by the time this returns will run nothing."""
         self._create("quit", b"")

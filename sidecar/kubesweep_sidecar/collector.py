@@ -149,6 +149,10 @@ class Collector:
         """Take any piece of standard output (1) or standard error (2)."""
         self._reader.feed(chunk, stream)
 
+    def explain_cold_start(self, reason: str) -> None:
+        warning = f"its libraries were not preloaded, or not all of them, because {reason[:400]}"
+        self._reader.steps.warnings["ColdStart"] = warning
+
     def skip(self) -> None:
         """Some output was lost between the last piece and the next."""
         self._reader.skip()

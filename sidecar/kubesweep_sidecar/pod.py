@@ -37,6 +37,16 @@ class Settings:
     message_path: str = "/dev/termination-log"
 
 
+@dataclass(frozen=True, slots=True)
+class Preloader:
+    """How to run the program in preload/."""
+
+    # The interpreter and its options.
+    python: tuple[str, ...]
+    # auto, none, or names joined by commas.
+    modules: str
+
+
 def attempt_name(trial: str, attempt: int) -> str:
     return f"{trial}.{attempt}"
 
@@ -45,10 +55,13 @@ def trial_dir(trial: str, attempt: int) -> str:
     return f"{SHARED_DIR}/trials/{attempt_name(trial, attempt)}"
 
 
-def launcher_command(assignment: Assignment | None, shared_dir: str = SHARED_DIR) -> list[str]:
+def launcher_command(
+    assignment: Assignment | None, shared_dir: str = SHARED_DIR, *, lanes: int = 1, preloader: Preloader | None = None
+) -> list[str]:
     """What goes before the trainer's argv: to run `assignment` at once, or with None, to wait for the sidecar's."""
     if assignment is None:
-        return [f"{shared_dir}/launcher", "serve", shared_dir, "--"]
+        words = [*(f"python={word}" for word in preloader.python), f"preload={preloader.modules}"] if preloader else []
+        return [f"{shared_dir}/launcher", "serve", shared_dir, f"lanes={lanes}", *words, "--"]
     return [f"{shared_dir}/launcher", "run", shared_dir, *launcher_words(assignment), "--"]
 
 

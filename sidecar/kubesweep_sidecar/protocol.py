@@ -139,7 +139,8 @@ class Exit:
     code: int | None
     at: float
     # What cut the trainer short: a signal from outside (eviction, deletion), an Order, its timeout, or `seconds_left`.
-    cause: Literal["signal", "order", "pause", "timeout", "budget"] | None = None
+    # "restart" ends a forked trainer that has to run in a fresh interpreter.
+    cause: Literal["signal", "order", "pause", "timeout", "budget", "restart"] | None = None
     # Whether the checkpoint folder holds anything now.
     checkpoint_saved: bool = False
     # After a pause: the step that the checkpoint holds, or else why no moment was found at which it was whole.

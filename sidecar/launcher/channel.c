@@ -39,8 +39,8 @@ static int open_fifo(const char *shared, const char *name) {
     return fifo;
 }
 
-/* False if the sidecar has left already. It makes `quit` before it looks for `started`, so one sees the other. */
-bool open_channel(const char *shared) {
+/* Returns the signals to wait for. */
+sigset_t block_signals(void) {
     sigset_t handled;
     sigemptyset(&handled);
     int numbers[] = {SIGCHLD, SIGPIPE, SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2};
@@ -49,6 +49,18 @@ bool open_channel(const char *shared) {
     sigprocmask(SIG_BLOCK, &handled, NULL);
     signal(SIGCHLD, SIG_DFL);
     sigdelset(&handled, SIGPIPE);
+    return handled;
+}
+
+void unblock_signals(void) {
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* False if the sidecar has left already. It makes `quit` before it looks for `started`, so one sees the other. */
+bool open_channel(const char *shared) {
+    sigset_t handled = block_signals();
     if ((signals = signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC)) < 0) die("cannot wait for signals");
 
     commands = open_fifo(shared, "commands");

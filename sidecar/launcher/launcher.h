@@ -12,11 +12,15 @@
  *   NAME.N.spool  its output, in frames
  *   NAME.initial  the listing of its checkpoint folder before it started (see inspection.c)
  *   NAME.answer   the answer to the latest "ask"
+ *   NAME.cold     why it did not get a warm start, or only part of one
+ *
+ * In a pod that runs several trials at once, each further lane has all of these in a subfolder, lane-N.
  */
 #ifndef LAUNCHER_H
 #define LAUNCHER_H
 
 #define _GNU_SOURCE
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -58,7 +62,7 @@ bool claim_checkpoint(Words assignment);
 bool is_superseded(Words assignment);
 void release_checkpoint(Words assignment);
 
-/* processes.c. These act on all of the launcher's descendants. */
+/* processes.c. These act on all of the lane's descendants, and on those of a warm start's monitor. */
 void signal_descendants(int number);
 bool freeze_descendants(void);
 int write_open_files(FILE *answer, const char *folder);
@@ -75,7 +79,9 @@ bool write_files(Words assignment, int errors);
 typedef struct {
     int out, err;
 } Pipes;
-Pipes start_output(const char *stem, bool merged);
+/* The container's log has the trainer's two streams, or one for both, or one with the attempt's name on each line. */
+typedef enum { LOG_AS_WRITTEN, LOG_MERGED, LOG_LABELLED } LogStyle;
+Pipes start_output(const char *stem, LogStyle style);
 void await_output(Pipes pipes);
 void finish_output(void);
 void remove_spool(void);
@@ -87,6 +93,8 @@ typedef struct {
     /* `detail` is the cause of a STOP, or the request of an ASK. */
     char name[COMMAND_BYTES], detail[COMMAND_BYTES];
 } Event;
+sigset_t block_signals(void);
+void unblock_signals(void);
 bool open_channel(const char *shared);
 Event next_event(double deadline);
 void wake_sidecar(void);
@@ -98,6 +106,21 @@ typedef struct {
     int code;
     bool pod_must_end;
 } Outcome;
-Outcome run_attempt(const char *shared, Words assignment, Words argv, bool reused);
+Outcome run_attempt(const char *shared, Words assignment, Words argv, LogStyle style);
+int exit_code_of(int status);
+
+/* lanes.c */
+int serve(const char *shared, Words settings, Words argv);
+
+/* preload.c */
+bool install_preloader(const char *launcher);
+void start_preloader(const char *shared, Words settings);
+void prepare_warm_start(void);
+void hand_over_warm_start(void);
+void try_warm_start(const char *stem, Words arguments, char **environment);
+pid_t warm_monitor(void);
+pid_t warm_trainer(void);
+bool must_restart_cold(void);
+bool end_warm_start(void);
 
 #endif

@@ -8,10 +8,12 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
@@ -35,10 +37,17 @@ static struct {
 
 static struct {
     pthread_t thread;
-    bool joined, merged, mid_line;
+    bool joined, mid_line;
+    LogStyle style;
     /* Standard output, standard error, and the request to finish. */
     struct pollfd sources[3];
 } pump;
+
+/* The labelled line that is being collected. A write of up to PIPE_BUF bytes is not mixed with another lane's. */
+static struct {
+    char text[PIPE_BUF];
+    size_t label, length;
+} line;
 
 static char *segment_path(long segment) { return format("%s.%ld.spool", spool.stem, segment); }
 
@@ -81,6 +90,24 @@ static void write_all(int file, const char *data, size_t length) {
     }
 }
 
+/* A line is "[NAME] TEXT", or "[NAME]+TEXT" if its text goes on in the next. `log_section` in pod.py reads them. */
+static void write_line(char separator) {
+    line.text[line.label - 1] = separator;
+    line.text[line.length] = '\n';
+    write_all(STDOUT_FILENO, line.text, line.length + 1);
+    line.length = line.label;
+}
+
+static void write_labelled(const char *data, size_t length) {
+    for (const char *byte = data; byte < data + length; byte++) {
+        /* Before the first byte of a UTF-8 character, which has four at most. */
+        size_t room = sizeof line.text - 1 - line.length;
+        if (room == 0 || (room < 4 && (*byte & 0xC0) != 0x80)) write_line('+');
+        if (*byte == '\n') write_line(' ');
+        else line.text[line.length++] = *byte;
+    }
+}
+
 /* The number of bytes copied; none at the end of the stream. */
 static ssize_t copy_some(int stream) {
     static char data[1 << 16];
@@ -88,7 +115,8 @@ static ssize_t copy_some(int stream) {
     if (length <= 0) return 0;
     if (spool.lost) spool.lost = !append_frame(LOST_OUTPUT, data, 0);
     if (!spool.lost) spool.lost = !append_frame(stream, data, length);
-    write_all(pump.merged ? STDOUT_FILENO : stream, data, length);
+    if (pump.style == LOG_LABELLED) write_labelled(data, length);
+    else write_all(pump.style == LOG_MERGED ? STDOUT_FILENO : stream, data, length);
     pump.mid_line = data[length - 1] != '\n';
     return length;
 }
@@ -112,13 +140,14 @@ static void *run_pump(void *unused) {
     return unused;
 }
 
-/* The runtime reads the two streams in no set order. Where the log is later cut into trials, they are `merged`. */
-Pipes start_output(const char *stem, bool merged) {
+/* The runtime reads the two streams in no set order. Where the log is later cut into trials, they are merged. */
+Pipes start_output(const char *stem, LogStyle style) {
     int out[2], err[2], finish = eventfd(0, EFD_CLOEXEC);
     if (pipe2(out, O_CLOEXEC) < 0 || pipe2(err, O_CLOEXEC) < 0 || finish < 0) die("cannot make a pipe");
     free(spool.stem);
     spool = (typeof(spool)){.stem = format("%s", stem), .file = -1};
-    pump = (typeof(pump)){.merged = merged, .sources = {{out[0], POLLIN, 0}, {err[0], POLLIN, 0}, {finish, POLLIN, 0}}};
+    pump = (typeof(pump)){.style = style, .sources = {{out[0], POLLIN, 0}, {err[0], POLLIN, 0}, {finish, POLLIN, 0}}};
+    line.label = line.length = snprintf(line.text, sizeof line.text, "[%s] ", strrchr(stem, '/') + 1);
     if ((errno = pthread_create(&pump.thread, NULL, run_pump, NULL))) die("cannot start a thread");
     return (Pipes){out[1], err[1]};
 }
@@ -139,5 +168,6 @@ void finish_output(void) {
     close(pump.sources[2].fd);
     if (spool.lost) append_frame(LOST_OUTPUT, NULL, 0);
     if (spool.file >= 0) close(spool.file);
-    if (pump.merged && pump.mid_line) write_all(STDOUT_FILENO, "\n", 1);
+    if (pump.style == LOG_MERGED && pump.mid_line) write_all(STDOUT_FILENO, "\n", 1);
+    if (line.length > line.label) write_line(' ');
 }

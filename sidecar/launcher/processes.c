@@ -42,11 +42,13 @@ static Process *descendants(size_t *found) {
     if (folder) closedir(folder);
     /* Breadth first, moving each one that is found to the front. */
     *found = 0;
+    pid_t monitor = warm_monitor();
     for (size_t next = 0; next <= *found; next++) {
         pid_t parent = next ? all[next - 1].pid : getpid();
         for (size_t index = *found; index < count; index++) {
             Process candidate = all[index];
-            if (candidate.parent == parent) all[index] = all[*found], all[(*found)++] = candidate;
+            bool is_warm = next == 0 && monitor && candidate.parent == monitor;
+            if (candidate.parent == parent || is_warm) all[index] = all[*found], all[(*found)++] = candidate;
         }
     }
     return all;

@@ -1,6 +1,7 @@
 """A pod without Kubernetes: the real launcher and sidecar as processes, and a stand-in operator on loopback."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +12,8 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from kubesweep_sidecar import pod
+from kubesweep_operator.specs.preloading import preloader_for
+from kubesweep_sidecar import pod, preload
 from kubesweep_sidecar.protocol import MAX_SYNC_BYTES, SYNC_PATH, Assignment, Folders, Order, Reading, Sync
 from kubesweep_sidecar.wire import decode, encode
 
@@ -22,6 +24,7 @@ SOURCES = Path(__file__).parents[2] / "sidecar" / "launcher"
 def build_launcher(folder):
     flags = ["-O2", "-static", "-Wall", "-Wextra", "-Werror"]
     subprocess.run(["gcc", *flags, *sorted(SOURCES.glob("*.c")), "-o", folder / "kubesweep-launcher"], check=True)
+    shutil.copytree(Path(preload.__file__).parent, folder / "kubesweep-preload", ignore=lambda *_: ["__pycache__"])
     return folder / "kubesweep-launcher"
 
 
@@ -140,9 +143,10 @@ class Pod:
         environment = os.environ | {pod.SETTINGS_VARIABLE: encode(settings).decode()}
         self.sidecar = subprocess.Popen([sys.executable, *pod.SIDECAR_COMMAND[1:]], env=environment, process_group=0)
 
-    def start_launcher(self, assignment, argv, **options):
+    def start_launcher(self, assignment, argv, *, lanes=1, modules="auto", **options):
         with self.out.open("wb") as out, self.err.open("wb") as err:
-            command = [*pod.launcher_command(assignment, str(self.shared)), *argv]
+            settings = {"lanes": lanes, "preloader": preloader_for(list(map(str, argv)), modules)}
+            command = [*pod.launcher_command(assignment, str(self.shared), **settings), *argv]
             self.launcher = subprocess.Popen(command, **{"stdout": out, "stderr": err, "cwd": self.folder} | options)
 
     def start(self, script, assignment=None, **settings):

@@ -5,8 +5,10 @@ import threading
 from contextlib import closing
 
 from kubesweep_operator.backends.local.command import Command
+from kubesweep_operator.backends.local.preload import PreloadServers
 from kubesweep_operator.backends.local.reaper import Reaper
 from kubesweep_operator.backends.local.worker import LocalWorker
+from kubesweep_operator.specs.preloading import preloader_for
 from kubesweep_sidecar.protocol import Order
 from tests.sidecar.harness import PATIENCE_SECONDS, until
 
@@ -36,9 +38,10 @@ class OnThisMachine:
         started = threading.Event()
 
         async def work():
-            with closing(Reaper()) as reaper:
+            with closing(Reaper()) as reaper, closing(PreloadServers()) as servers:
+                server = servers.get(preloader_for(argv, "auto"), [])
                 self._worker = LocalWorker(assignment, self._folder / "out", reaper, self.reports.append)
-                self._task = asyncio.create_task(self._worker.run([Command(argv, {})]))
+                self._task = asyncio.create_task(self._worker.run([Command(argv, {})], server))
                 started.set()
                 await asyncio.wait([self._task])
 

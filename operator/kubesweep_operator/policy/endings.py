@@ -29,6 +29,8 @@ def combine(record: Exit | None, worker: Worker) -> Ending:
         return replace(own, reason=TrialReason.TIMED_OUT)
     if record.cause == "pause":
         return replace(own, reason=TrialReason.REACHED_RUNG)
+    if record.cause == "restart":
+        return replace(own, reason=TrialReason.WITHDRAWN, message="it needs a fresh interpreter")
     if record.cause in ("order", "budget"):
         return replace(own, reason=TrialReason.WITHDRAWN, message="it was told to stop")
     if record.code is None:

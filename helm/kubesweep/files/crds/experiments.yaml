@@ -456,8 +456,12 @@ spec:
                     minimum: 0
                     type: integer
                   reusePods:
-                    description: Run trial after trial in the same pod, each as a fresh process.
+                    description: Run trial after trial in the same pod, each as a process of its own.
                     type: boolean
+                  preload:
+                    description: 'Start Python trials by fork from a process with their libraries imported: auto, none, or
+                      a list of modules. Default: auto.'
+                    x-kubernetes-preserve-unknown-fields: true
                   nodes:
                     description: 'Pods for each trial, with the variables that torchrun expects. Default: 1.'
                     maximum: 128

@@ -15,6 +15,7 @@ from kubesweep_operator.clock import utc_now
 from kubesweep_operator.interface import Layout
 from kubesweep_operator.policy import transitions
 from kubesweep_operator.specs.assignments import assignment_for
+from kubesweep_operator.specs.preloading import preloader_of
 from kubesweep_operator.specs.render import (
     escape,
     render_template,
@@ -215,7 +216,8 @@ def _add_sidecar(plan: Blueprint, pod: Json, trainer: Json) -> None:
     token_volume = {"name": f"{SIDECAR}-token", "projected": {"sources": [token]}}
     _mount(pod, ours, token_volume, sidecar.TOKEN_PATH.rpartition("/")[0], readOnly=True)
     _mount(pod, trainer, {"name": SIDECAR, "emptyDir": {}}, sidecar.SHARED_DIR)
-    trainer["command"] = [*map(escape, sidecar.launcher_command(assignment)), *trainer["command"]]
+    launcher = sidecar.launcher_command(assignment, preloader=preloader_of(plan.experiment.spec))
+    trainer["command"] = [*map(escape, launcher), *trainer["command"]]
 
     # The hook takes no time and an init container takes seconds, so that is used only after the hook has failed.
     if any(attempt.reason is TrialReason.NOT_STARTED for attempt in plan.trial.status.attempts):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
-from kubesweep_api.experiment import Experiment
+from kubesweep_api.experiment import Experiment, ExperimentSpec
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.trial import Trial
 from kubesweep_operator.backends.listener import Listener
@@ -22,10 +22,12 @@ from kubesweep_operator.backends.local.folder import (
 )
 from kubesweep_operator.backends.local.gpus import GpuPool
 from kubesweep_operator.backends.local.ports import PortPool
+from kubesweep_operator.backends.local.preload import PreloadServers
 from kubesweep_operator.backends.local.reaper import Reaper
 from kubesweep_operator.backends.local.worker import LocalWorker
 from kubesweep_operator.clock import utc_now
 from kubesweep_operator.interface import Conflict, EarlierSweep, Ending, Layout, Worker
+from kubesweep_operator.specs.preloading import preloader_of
 from kubesweep_operator.specs.render import add_environment, render_template
 from kubesweep_operator.specs.rendezvous import join_group, set_port
 from kubesweep_sidecar.protocol import Assignment, Order, Report
@@ -40,6 +42,7 @@ class LocalBackend:
         *,
         gpus: GpuPool,
         reaper: Reaper,
+        servers: PreloadServers,
         tasks: asyncio.TaskGroup,
         on_trial: Callable[[Trial], None],
     ) -> None:
@@ -54,6 +57,7 @@ class LocalBackend:
         self._gpus = gpus
         self._ports = PortPool()
         self._reaper = reaper
+        self._servers = servers
         self._tasks = tasks
         self._on_trial = on_trial
         self._running: dict[str, tuple[LocalWorker, asyncio.Task[None]]] = {}
@@ -108,7 +112,7 @@ class LocalBackend:
         log = log_path(self._store.folder, trial.name)
         worker = LocalWorker(assignment, log, self._reaper, partial(self.listener.hear, name))
         commands = partial(_commands, experiment, trial, assignment)
-        task = self._tasks.create_task(self._work(worker, view, int(attempt.gpus), commands))
+        task = self._tasks.create_task(self._work(worker, view, int(attempt.gpus), commands, experiment.spec))
         self._running[name] = worker, task
         task.add_done_callback(lambda _: self._running.pop(name))
         return view
@@ -137,13 +141,18 @@ class LocalBackend:
         """The observer of a local run sees every change, so it needs no events."""
 
     async def _work(
-        self, worker: LocalWorker, view: Worker, gpus: int, commands: Callable[[list[str], int], list[Command]]
+        self,
+        worker: LocalWorker,
+        view: Worker,
+        gpus: int,
+        commands: Callable[[list[str], int], list[Command]],
+        spec: ExperimentSpec,
     ) -> None:
         async with self._gpus.share(gpus) as devices:
             view = replace(view, version=1, held_since=utc_now(), trainer_started_at=utc_now(), waiting_for=None)
             self.listener.observe_worker(view)
             with self._ports.reserve() as port:
-                record = await worker.run(commands(devices, port))
+                record = await worker.run(commands(devices, port), self._servers.get(preloader_of(spec), devices))
         ending = Ending(at=datetime.fromtimestamp(record.at, UTC), exit_code=record.code)
         self.listener.observe_worker(replace(view, version=2, ending=ending), deleted=True)
 

@@ -23,6 +23,7 @@ from kubesweep_operator.backends.local.command import differences_from_a_pod
 from kubesweep_operator.backends.local.failed_runs import move_failed_run
 from kubesweep_operator.backends.local.folder import FolderError, Store, full_disk_error, is_run_folder, open_store
 from kubesweep_operator.backends.local.gpus import GpuPool, find_gpus
+from kubesweep_operator.backends.local.preload import PreloadServers
 from kubesweep_operator.backends.local.reaper import Reaper
 from kubesweep_operator.backends.local.scripts import ScriptWatch, is_script_warning
 from kubesweep_operator.backends.local.suggestions import InProcessSuggestions
@@ -53,7 +54,12 @@ async def run_locally(
     _check_runnable(experiment, begun=is_run_folder(folder))
     disk_is_full = asyncio.Event()
     # One thread, as in the service: the search then gives the same answers, and leaves the cores to the trials.
-    with open_store(folder, disk_is_full.set) as store, closing(Reaper()) as reaper, threadpool_limits(1):
+    with (
+        open_store(folder, disk_is_full.set) as store,
+        closing(Reaper()) as reaper,
+        closing(PreloadServers()) as servers,
+        threadpool_limits(1),
+    ):
         experiment, trials = _take_over(store, experiment, observer)
         scripts = _ScriptCheck(store, experiment, trials, observer)
 
@@ -71,7 +77,7 @@ async def run_locally(
             observer.notice(notice)
         try:
             async with asyncio.TaskGroup() as tasks:
-                backend = LocalBackend(store, gpus=gpus, reaper=reaper, tasks=tasks, on_trial=on_trial)
+                backend = LocalBackend(store, gpus=gpus, reaper=reaper, servers=servers, tasks=tasks, on_trial=on_trial)
                 reconciler = backend.listener = Reconciler(experiment, backend, InProcessSuggestions())
                 _launch(backend, reconciler, observer, (interrupt, disk_is_full), tasks)
         except ExceptionGroup as group:

@@ -97,8 +97,12 @@ class LocalTrainer:
 
     def _tree(self) -> list[psutil.Process]:
         tree = []
-        for pid in filter(None, (node.pid for node in self._nodes)):
+        for node in (node for node in self._nodes if node.pid):
             with suppress(psutil.NoSuchProcess):
-                root = psutil.Process(pid)
-                tree += [root, *root.children(recursive=True)]
+                if node.forked:
+                    # Its monitor adopts its orphans, and must itself keep running to report the exit.
+                    tree += psutil.Process(node.forked.monitor).children(recursive=True)
+                else:
+                    root = psutil.Process(node.pid)
+                    tree += [root, *root.children(recursive=True)]
         return tree

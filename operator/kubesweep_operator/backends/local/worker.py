@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from kubesweep_operator.backends.local.command import Command, write_files
+from kubesweep_operator.backends.local.preload import PreloadServer
 from kubesweep_operator.backends.local.process import Process
 from kubesweep_operator.backends.local.reaper import Reaper
 from kubesweep_operator.backends.local.trainer import LocalTrainer, initial_listing
@@ -33,6 +34,7 @@ class LocalWorker:
         self._log = log
         self._reaper = reaper
         self._hear = hear
+        self._server: PreloadServer | None = None
         self._processes: list[Process] = []
         self._order = Order(id="", run=assignment)
         self._woken = asyncio.Event()
@@ -43,9 +45,9 @@ class LocalWorker:
         self._order = order
         self._woken.set()
 
-    async def run(self, commands: Sequence[Command]) -> Exit:
+    async def run(self, commands: Sequence[Command], server: PreloadServer | None = None) -> Exit:
         """Runs one command for each node, and reads metrics from the first."""
-        assignment, folders = self._assignment, self._assignment.folders
+        assignment, folders, self._server = self._assignment, self._assignment.folders, server
         try:
             await asyncio.to_thread(prepare_folders, assignment) if folders.checkpoint else prepare_folders(assignment)
             write_files(assignment)
@@ -58,6 +60,7 @@ class LocalWorker:
                 self._pauser = Pauser(assignment, initial_listing(folders.checkpoint))
             added = resume_arguments(assignment)
             record = await self._train([replace(each, argv=[*each.argv, *added]) for each in commands], reporter)
+        self._note_start(reporter)
         self._send(reporter.last_report(record))
         with suppress(OSError):  # A scratch folder with anything in it is left for the user.
             Path(folders.trial).rmdir()
@@ -70,7 +73,9 @@ class LocalWorker:
                 reporter.feed(chunk, stream)
                 self._pass_on(reporter)
 
-        self._processes = [Process(partial(on_output, rank), self._reaper) for rank in range(len(commands))]
+        self._processes = [
+            Process(partial(on_output, rank), self._reaper, self._server) for rank in range(len(commands))
+        ]
         work = asyncio.create_task(self._run_nodes(commands))
         work.add_done_callback(lambda _: self._woken.set())
         try:
@@ -93,6 +98,9 @@ class LocalWorker:
         # It may have exited by itself just before the kill.
         paused = self._pauser.has_killed and code == 128 + signal.SIGKILL
         record = Exit(code=code, at=time.time(), checkpoint_saved=holds_anything(folders.checkpoint))
+        forked = self._processes[0].forked
+        if forked and forked.must_restart and not stopped:
+            return replace(record, cause="restart")
         return replace(record, cause="order" if stopped else "pause" if paused else None)
 
     async def _supervise(self, work: asyncio.Task[int], reporter: Reporter) -> bool:
@@ -136,7 +144,12 @@ class LocalWorker:
         except OSError as error:
             self._log_problem = f"its log is incomplete, because {self._log} could not be written: {error.strerror}"
 
+    def _note_start(self, reporter: Reporter) -> None:
+        if self._processes and self._processes[0].cold_reason:
+            reporter.explain_cold_start(self._processes[0].cold_reason)
+
     def _pass_on(self, reporter: Reporter) -> None:
+        self._note_start(reporter)
         self._pauser.note_step(reporter.step)
         if report := reporter.due_report():
             self._send(report)
