@@ -38,7 +38,9 @@ def absorb(trial: Trial, attempt: Attempt, report: Report, spec: ExperimentSpec,
         trial = with_attempt(trial, heard_at=now)
     else:
         from_step = _true_start(trial, attempt, report) if attempt.to_step is None else attempt.from_step
-        if attempt.to_step is None and (problem := _resume_problem(trial, attempt, report)):
+        if attempt.to_step is None and (
+            problem := _resume_problem(trial, attempt, report, is_counted=spec.metrics.step is None)
+        ):
             trial = warn(trial, *problem)
         trial = with_attempt(trial, heard_at=now, from_step=from_step, to_step=progress.curve[-1][0], **_times(report))
     # After an order to stop, the last report has what was printed before the order. Ignore other late reports:
@@ -102,7 +104,7 @@ def _true_start(trial: Trial, attempt: Attempt, report: Report) -> float:
     return max((step for step, _ in trial.status.curve if step < first), default=0)
 
 
-def _resume_problem(trial: Trial, attempt: Attempt, report: Report) -> tuple[str, str] | None:
+def _resume_problem(trial: Trial, attempt: Attempt, report: Report, *, is_counted: bool) -> tuple[str, str] | None:
     """Compares the first report after a pause with what the trial had reported before."""
     earlier, known = trial.status.attempts[:-1], dict(trial.status.curve)
     after_pause = earlier[-1].reason is TrialReason.REACHED_RUNG if earlier else trial.spec.parent is not None
@@ -118,8 +120,11 @@ def _resume_problem(trial: Trial, attempt: Attempt, report: Report) -> tuple[str
             "if it counts from 1 in every run, print the total instead or remove metrics.step, "
             "and otherwise have it load its checkpoint"
         )
+    scores_so_far = list(known.values())
+    # Counted reports go on from the checkpoint's step whatever the script does, so only its score shows a new start.
+    repeats_first_score = before is None and len(known) > 1 and value == scores_so_far[0] != scores_so_far[-1]
     # One repeated step is only a script that evaluates what it has loaded.
-    if starts_over and step < attempt.from_step:
+    if (starts_over and step < attempt.from_step) or (is_counted and repeats_first_score):
         return "IgnoresCheckpoint", (
             "the script ignores its checkpoint and trains from the start when it is resumed; "
             "load from ${trial.checkpointDir} if that holds anything, or set checkpoints.resumeArgs"

@@ -19,7 +19,6 @@ LADDER = {"scheduler": {"name": "asha", "maxSteps": 90}, "checkpoints": {"claimN
 PLAIN = experiment().spec
 COUNTED = experiment("train ${trial.pauseAt}", **LADDER).spec
 PRINTED = experiment("train ${trial.pauseAt}", **LADDER, metrics={"step": "epoch"}).spec
-WATCHED = experiment(**LADDER, metrics={"step": "epoch"}).spec
 
 
 def attempt(trial, spec, curve=(), *, code=0, reason=None, restored=False, tail="", saved=True):
@@ -138,6 +137,14 @@ def test_a_script_that_ignores_its_steps_or_its_checkpoint_is_named():
     assert list(attempt(pending(steps=3), PRINTED, at(1, 2, 3), saved=False).status.warnings) == ["NoCheckpoint"]
     resumed = attempt(transitions.resume(paused, 5, PRINTED), PRINTED, at(1, 2, 3, 4, 5), restored=True)
     assert (list(resumed.status.warnings), resumed.status.usage.steps) == (["IgnoresCheckpoint"], 8)
+
+
+def test_with_counted_reports_only_the_score_shows_that_a_script_ignores_its_checkpoint():
+    paused = transitions.resume(attempt(pending(steps=3), COUNTED, at(1, 2, 3)), 5, COUNTED)
+    from_the_start = [(step + 3, score) for step, score in at(1, 2)]
+
+    assert list(attempt(paused, COUNTED, from_the_start, restored=True).status.warnings) == ["IgnoresCheckpoint"]
+    assert not attempt(paused, COUNTED, at(4, 5), restored=True).status.warnings
 
 
 def test_gpu_time_is_lost_only_as_far_as_no_checkpoint_saved_it():
