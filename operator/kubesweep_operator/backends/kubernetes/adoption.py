@@ -1,12 +1,14 @@
 """Gives an Experiment the Trials that an earlier one of its name left: orphaned, or restored from a backup."""
 
 import asyncio
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from hashlib import blake2b
 
 from kubesweep_api.base import Json
 from kubesweep_api.edits import fingerprints
-from kubesweep_api.experiment import Experiment
+from kubesweep_api.experiment import Experiment, ExperimentSpec
 from kubesweep_api.names import EXPERIMENT_LABEL, EXPERIMENT_UID_LABEL, GROUP
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.trial import Trial, TrialStatus
@@ -73,7 +75,7 @@ async def find_orphans(api: Api, experiment: Experiment) -> Orphans:
     if len(trials) > experiment.spec.parallelism and not any(trial.status.attempts for trial in trials):
         return Orphans([], "was restored without its status; restore with `kubectl apply`, without --server-side")
     # One match is enough: the others may have been created before a mistake in the spec was corrected.
-    if trials and not any(_has_same_spec(trial, experiment) for trial in trials):
+    if trials and not any(has_same_spec(trial, experiment) for trial in trials):
         return Orphans([], "is from an earlier Experiment with a different spec; use that spec, or another name")
     return Orphans(orphans)
 
@@ -92,15 +94,22 @@ def _with_applied_status(item: Json) -> Trial:
     return trial.replace(status=applied or trial.status)
 
 
-def _has_same_spec(trial: Trial, experiment: Experiment) -> bool:
+def has_same_spec(trial: Trial, experiment: Experiment) -> bool:
     spec, recorded, ours = experiment.spec, trial.metadata.annotations or {}, spec_annotations(experiment)
-    same_template = any(attempt.revision == revision_of(spec) for attempt in trial.status.attempts)
+    revisions = revision_of(spec), _revision_in_version_0_1_0(spec)
+    same_template = any(attempt.revision in revisions for attempt in trial.status.attempts)
     if SEARCH_ANNOTATION not in recorded:
         # Version 0.1.0 recorded no hashes.
         names = {name for parameter in spec.parameters for name in parameter.element_names}
         return same_template and trial.spec.parameters.keys() <= names
     same_trainer = same_template or recorded.get(TRAINER_ANNOTATION) == ours[TRAINER_ANNOTATION]
     return same_trainer and recorded[SEARCH_ANNOTATION] == ours[SEARCH_ANNOTATION]
+
+
+def _revision_in_version_0_1_0(spec: ExperimentSpec) -> str:
+    included: Json = {"template": True, "metrics": True, "objective": {"metric"}, "checkpoints": {"claim_name"}}
+    parts = spec.model_dump(mode="json", include=included | {"trial": {"container", "reuse_pods", "nodes"}})
+    return blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=5).hexdigest()
 
 
 async def _adopt_trial(api: Api, experiment: Experiment, stored: Json, trial: Trial, turn: asyncio.Semaphore) -> None:
