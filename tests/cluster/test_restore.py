@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.cluster.namespace import GATE, resumable, resumable_loss
+from tests.cluster.namespace import FOREVER, GATE, resumable, resumable_loss
 from tests.manifests import choices, manifest
 
 
@@ -46,21 +46,19 @@ def test_a_finished_sweep_is_restored_without_training(ns, options):
 
 @pytest.mark.testbed
 def test_a_sweep_restored_half_way_goes_on_from_its_checkpoints(ns, claim):
-    hold = "[ ${trial.steps} = 1 ] || while [ ! -e /kubesweep-checkpoints/go ]; do sleep 0.2; done"
-    spec = {"scheduler": {"name": "asha", "maxSteps": 3}, "metrics": {"step": "epoch"}}
-    spec |= {"checkpoints": {"claimName": "sweeps"}, "pod": {"terminationGracePeriodSeconds": 1}}
-    ns.apply(manifest(f"{hold}; {resumable()}", parameters=[choices("x", 1, 2, 3, 4)], **spec))
-    ns.until(lambda: [trial for trial in ns.trials() if trial.status.phase == "Running" and trial.allotted_steps == 3])
+    script = resumable().replace("done", f"[ ${{trial.name}}/$e != tune-2/2 ] || {{ {FOREVER}; }}; done")
+    spec = {"scheduler": {"maxSteps": 4}, "metrics": {"step": "epoch"}, "checkpoints": {"claimName": "sweeps"}}
+    ns.apply(manifest(script, parameters=[choices("x", 1, 2, 3)], **spec))
+    ns.until(lambda: [trial.status.step for trial in ns.trials()] == [4, 2])
     before, backup = ns.trials(), backup_of(ns)
     delete(ns)
-    (claim / "go").touch()
     ns.apply(backup)
 
     after = ns.succeeded()
     assert [trial.spec for trial in after[: len(before)]] == [trial.spec for trial in before]
-    assert (len(after), ns.status().steps) == (4, sum(trial.status.step for trial in after))
+    assert [[attempt.from_step for attempt in trial.status.attempts] for trial in after] == [[0], [0, 2], [0]]
     assert all(value == resumable_loss(trial, step) for trial in after for step, value in trial.status.curve)
-    assert (claim / ns.status().best.checkpoint / "epoch").read_text() == "3\n"
+    assert [(claim / trial.status.checkpoint / "epoch").read_text() for trial in after] == ["4\n"] * 3
 
 
 def test_orphaned_trials_and_their_running_pods_are_adopted(ns):
@@ -69,7 +67,7 @@ def test_orphaned_trials_and_their_running_pods_are_adopted(ns):
     )
     ns.apply(written)
     ns.until(lambda: [trial.status.step for trial in ns.trials()] == [1, 1])
-    ns.kubectl("delete", "sweep", "tune", "--cascade=orphan")
+    ns.kubectl("delete", "sweep", "tune", "--cascade=orphan", "--timeout=60s")
     ns.apply(written)
     ns.until(lambda: ns.status().trials.running == 1)
     ns.release(ns.trials()[1])
@@ -80,7 +78,7 @@ def test_orphaned_trials_and_their_running_pods_are_adopted(ns):
 
 def test_orphaned_trials_of_another_spec_are_left_alone_until_the_spec_is_the_same(ns):
     (before,) = ns.complete(manifest())
-    ns.kubectl("delete", "sweep", "tune", "--cascade=orphan")
+    ns.kubectl("delete", "sweep", "tune", "--cascade=orphan", "--timeout=60s")
     ns.apply(manifest(objective={"metric": "loss", "direction": "maximize"}))
 
     ns.says("is from an earlier Experiment with a different spec")
