@@ -1,0 +1,53 @@
+"""kubesweep's entry in pods. `on-testbed` starts the cluster, all of it on the contest's core."""
+
+import json
+import os
+import time
+from pathlib import Path
+from uuid import uuid4
+
+from benchmarks.contest.local import idle_seconds, processor_seconds
+from benchmarks.contest.ours import HERE, manifest_for, own_account
+from tests.cluster.heavy.test_pytorch import with_mounted_libraries
+from tests.cluster.namespace import Namespace, get
+from tests.cluster.namespace import run as call
+from tests.waiting import eventually
+
+
+def manifest_for_pods(run):
+    manifest = with_mounted_libraries(manifest_for(run, "python"), HERE, run.data)
+    pod = manifest["spec"]["template"]["spec"]
+    trainer = pod["containers"][0]
+    run.folder.chmod(0o777)
+    pod["volumes"].append({"name": "clock", "hostPath": {"path": str(run.folder)}})
+    trainer["volumeMounts"].append({"name": "clock", "mountPath": str(run.folder)})
+    variables = {variable["name"]: variable["value"] for variable in trainer["env"]} | run.variables
+    trainer["env"] = [{"name": name, "value": value} for name, value in variables.items()]
+    return manifest
+
+
+def run_in_pods(run, cores):
+    cluster = int(Path(os.environ["TESTBED_STATE"], "pid").read_text().split()[0])
+    namespace = Namespace(f"contest-{uuid4().hex[:8]}")
+    call("kubectl", "create", "namespace", namespace.name)
+    eventually(lambda: get(f"/api/v1/namespaces/{namespace.name}/serviceaccounts/default"))
+    namespace.make_claim(run.folder / "checkpoints")
+    namespace.kubectl("wait", "--for=jsonpath={.status.phase}=Bound", "pvc/sweeps")
+    manifest = manifest_for_pods(run)
+
+    processor, idle, began = processor_seconds(cluster), idle_seconds(cores), time.time()
+    namespace.apply(manifest)
+    time.sleep(began + run.contest.seconds - time.time())
+    result = {
+        "began": began,
+        "wall": time.time() - began,
+        "processor": processor_seconds(cluster) - processor,
+        "idle": idle_seconds(cores) - idle,
+    }
+
+    namespace.ended("contest")
+    namespace.until(lambda: not namespace.live_pods())
+    experiment, trials = namespace.experiment("contest"), namespace.trials("contest")
+    (run.folder / "trials.json").write_text(json.dumps([trial.to_json() for trial in trials]))
+    call("kubectl", "delete", "namespace", namespace.name)
+    return result | own_account(experiment, trials)
