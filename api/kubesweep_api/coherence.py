@@ -45,6 +45,8 @@ def _check_search(spec: SpecSections) -> None:
 
 
 def _check_launcher_features(spec: SpecSections) -> None:
+    if spec.trial.per_worker > 1 and spec.trial.nodes > 1:
+        raise Mistake(("trial", "perWorker"), f"a {spec.trial.nodes}-node trial cannot share its pods; remove it")
     if spec.trial.reuse_pods and spec.trial.nodes > 1:
         raise Mistake(("trial", "reusePods"), f"pods of a {spec.trial.nodes}-node trial cannot be reused; remove it")
     if spec.checkpoints and spec.checkpoints.resume_args and spec.trial.nodes > 1:
@@ -54,6 +56,7 @@ def _check_launcher_features(spec: SpecSections) -> None:
         return
     needs_command: dict[Path, object] = {
         ("trial", "reusePods"): spec.trial.reuse_pods,
+        ("trial", "perWorker"): spec.trial.per_worker > 1,
         ("trial", "files"): spec.trial.files,
         ("checkpoints",): spec.checkpoints,
         ("metrics", "file"): spec.metrics.file,
@@ -110,12 +113,13 @@ def _inactive_problem(parameter: Parameter | None, *, removable: bool) -> str | 
 
 
 def _reuse_problem(spec: SpecSections, path: Path) -> str | None:
-    if not spec.trial.reuse_pods or path[0] != "template":
+    if not spec.trial.reuses_pods or path[0] != "template":
         return None
     in_trainer = path[:4] == ("template", "spec", "containers", spec.trainer_index)
     if in_trainer and (path[4] in ("command", "args") or (path[4] == "env" and path[6:] == ("value",))):
         return None
-    return "cannot change in a running pod; use it in the trainer's command, args or env, or drop trial.reusePods"
+    setting = "trial.perWorker" if spec.trial.per_worker > 1 else "trial.reusePods"
+    return f"cannot change in a running pod; use it in the trainer's command, args or env, or drop {setting}"
 
 
 def _removable_places(spec: SpecSections) -> set[Path]:

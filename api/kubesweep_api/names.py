@@ -80,4 +80,5 @@ class TrialReason(StrEnum):
     NOT_STARTED = "NotStarted"
     WITHDRAWN = "Withdrawn"
     BAD_CHECKPOINT = "BadCheckpoint"
+    MEMORY_CONTENTION = "MemoryContention"
     DISK_FULL = "DiskFull"

@@ -16,6 +16,9 @@ from kubesweep_api.template import PodTemplate
 from kubesweep_api.trial_files import Files
 from kubesweep_api.values import Count, Duration, Flag, Positive
 
+# As MAX_LANES in the launcher.
+MAX_PER_WORKER = 16
+
 
 class TrialOptions(Authored):
     container: Annotated[str, Field(max_length=63)] | None = None
@@ -26,12 +29,18 @@ class TrialOptions(Authored):
     """How often a trial that crashed runs again. Preemption needs no retries."""
     reuse_pods: Flag = False
     """Run trial after trial in the same pod, each as a process of its own."""
+    per_worker: Annotated[Positive, Field(le=MAX_PER_WORKER)] = 1
+    """Trials that run at once in one worker and share its GPUs. Above 1, pods are reused."""
     preload: Preload = "auto"
     """Start Python trials by fork from a process with their libraries imported: auto, none, or a list of modules."""
     nodes: Annotated[Positive, Field(le=128)] = 1
     """Pods for each trial, with the variables that torchrun expects."""
     files: Files | None = None
     """Text files by name, with placeholders. They are written into ${trial.dir} before the trainer starts."""
+
+    @property
+    def reuses_pods(self) -> bool:
+        return self.reuse_pods or self.per_worker > 1
 
 
 class SpecSections(Authored):
@@ -73,6 +82,11 @@ class SpecSections(Authored):
     def trainer(self) -> Json:
         container: Json = self.template["spec"]["containers"][self.trainer_index]
         return container
+
+    @property
+    def worker_count(self) -> int:
+        """The most workers that run at once."""
+        return -(-self.parallelism // self.trial.per_worker)
 
     @property
     def uses_pause_at(self) -> bool:

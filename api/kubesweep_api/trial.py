@@ -51,15 +51,32 @@ class TrialSpec(Model):
     """Set this to stop the trial. It keeps its curve."""
 
 
+class Sharing(Model):
+    trials: int
+    """How many trials run on the worker, this one included. Each is charged an equal part of its GPUs."""
+    since: datetime
+    """When that number last changed."""
+    seconds: float = 0
+    """The attempt's part of the worker's time before then."""
+    had_neighbours: bool = False
+    """Whether another trial ran beside it at any time."""
+
+
 class Attempt(Model):
     number: int
     """Counts the runs of a trial, from 1. A resumption is a run too."""
     worker: str
     """The pod, or the local process slot, that runs it."""
+    lane: int = 0
+    """Its place on the worker, from 0 to trial.perWorker - 1."""
+    alone: bool = False
+    """Whether it has the worker to itself, because an earlier run ran out of memory beside other trials."""
+    sharing: Sharing | None = None
+    """Set once it has started, if trial.perWorker is above 1."""
     revision: str = ""
     """A hash of the pod template that it ran with."""
     gpus: float = 0
-    """The GPUs that it holds, over all its pods."""
+    """The GPUs of its worker, over all pods."""
     from_step: float = 0
     """The step that the trial had been trained to when this run began."""
     to_step: float | None = None
@@ -244,6 +261,10 @@ class Trial(Model):
         """How its latest attempt ended, and how many attempts in a row ended that way."""
         endings = groupby(attempt.reason for attempt in reversed(self.status.attempts))
         return next(((reason, len(list(run))) for reason, run in endings), (None, 0))
+
+    @property
+    def must_run_alone(self) -> bool:
+        return any(each.alone or each.reason is TrialReason.MEMORY_CONTENTION for each in self.status.attempts[-1:])
 
     @property
     def is_running_past_rung(self) -> bool:

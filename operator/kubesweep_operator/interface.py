@@ -67,6 +67,8 @@ class Worker:
     revision: str = ""
     # The number of the trial that it was made for; None if it runs one trial after another.
     trial: int | None = None
+    # Workers with the same value share their GPUs. Only local ones do; a pod has lanes instead.
+    gpu_group: str | None = None
     held_since: datetime | None = None
     trainer_started_at: datetime | None = None
     waiting_for: str | None = None

@@ -8,7 +8,7 @@ from typing import Literal
 from kubesweep_sidecar.channel import Channel
 from kubesweep_sidecar.launched_trainer import LaunchedTrainer
 from kubesweep_sidecar.pausing import Pauser
-from kubesweep_sidecar.pod import attempt_name
+from kubesweep_sidecar.pod import attempt_name, lane_folder
 from kubesweep_sidecar.protocol import Assignment, Exit, Order, Report
 from kubesweep_sidecar.reporter import Reporter
 from kubesweep_sidecar.spool import LOST_OUTPUT, Spool
@@ -19,10 +19,11 @@ _FILE_INTERVAL_SECONDS = 0.1
 
 
 class Attempt:
-    def __init__(self, assignment: Assignment, shared: Path, *, handed_over: bool) -> None:
+    def __init__(self, assignment: Assignment, shared: Path, lane: int, *, handed_over: bool) -> None:
         self.assignment = assignment
         self.name = attempt_name(assignment.trial, assignment.attempt)
-        self.spool = Spool(shared, self.name)
+        self.spool = Spool(lane_folder(shared, lane), self.name)
+        self._shared = shared
         # Whether the launcher has been told of it. That of a single-use pod knows from its arguments.
         self.handed_over = handed_over
         self.stop_cause: Cause | None = None
@@ -71,7 +72,7 @@ class Attempt:
         # The record before the spool: all output is in the spool by the time the exit is in the record.
         start, exit_ = channel.record(self.name)
         if start and not self._reporter:
-            within = self._metrics_root(channel.shared)
+            within = self._metrics_root(self._shared)
             self._reporter = Reporter(self.assignment, started_at=start.at, restored=start.restored, within=within)
             self._pauser = Pauser(self.assignment, LaunchedTrainer(channel, self.name).initial_listing())
             self._times_out_at = start.at + (self.assignment.timeout_seconds or math.inf)

@@ -32,6 +32,7 @@ class Channel:
         self.shared = shared
         # The launcher is another user.
         os.umask(0)
+        shared.mkdir(exist_ok=True)
         self._commands = self._open_fifo("commands", os.O_RDWR)
         # With the launcher as its only writer, this hangs up when the launcher dies, however it dies.
         self.events = self._open_fifo("events", os.O_RDONLY)

@@ -1,4 +1,4 @@
-"""The sidecar's two connections to the operator: one waits for orders, the other carries reports."""
+"""A lane's two connections to the operator: one waits for orders, the other carries reports."""
 
 import os
 import sys
@@ -51,11 +51,11 @@ class _Connection:
 
 
 class Link:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, lane: int) -> None:
         # The latest order, and when it came by the monotonic clock. A byte on `doorbell` tells of a new one.
         self.order: tuple[Order, float] | None = None
         self.doorbell, self._ring = os.pipe()
-        self._settings = settings
+        self._settings, self._lane = settings, lane
         self._changed = threading.Condition()
         self._report: Report | None = None
         self._delivered: Report | None = None
@@ -79,7 +79,7 @@ class Link:
         connection = _Connection(self._settings, LONGEST_WAIT_SECONDS + _TIMEOUT_SECONDS)
         while True:
             order = connection.insist(
-                lambda: Sync(report=self._report, known_order=self.order[0].id if self.order else "")
+                lambda: Sync(lane=self._lane, report=self._report, known_order=self.order[0].id if self.order else "")
             )
             self.order = order, time.monotonic()
             os.write(self._ring, b"!")
@@ -91,7 +91,7 @@ class Link:
         def latest() -> Sync:
             nonlocal sent
             sent = self._report
-            return Sync(report=sent)
+            return Sync(lane=self._lane, report=sent)
 
         while True:
             with self._changed:

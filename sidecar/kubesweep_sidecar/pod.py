@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from kubesweep_sidecar.protocol import LAST_CHECKPOINT, NOT_RESUMABLE_FILES, Assignment, Report
 from kubesweep_sidecar.wire import decode
@@ -18,6 +19,8 @@ SIDECAR_COMMAND = ["python", "-m", "kubesweep_sidecar"]
 
 # As the launcher prints them around each trial of a reused pod.
 _MARKER = re.compile(r"^\[kubesweep\] (\S+)\.\d+ (started|ended with exit code \d+)\n?", re.MULTILINE)
+# As it prints each line in a pod with several lanes. A plus sign means that the line goes on in the next.
+_LABELLED_LINE = re.compile(r"^\[(\S+-\d+)\.\d+\]([ +])(.*)\n?", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -26,6 +29,7 @@ class Settings:
     # None in a reused pod, which gets its assignments from the operator.
     assignment: Assignment | None = None
     reuse: bool = False
+    lanes: int = 1
     # The bytes that the kubelet keeps of the sidecar's termination message.
     message_limit: int = 4096
     # Of the sweep's budget, until an Order says otherwise.
@@ -53,6 +57,10 @@ def attempt_name(trial: str, attempt: int) -> str:
 
 def trial_dir(trial: str, attempt: int) -> str:
     return f"{SHARED_DIR}/trials/{attempt_name(trial, attempt)}"
+
+
+def lane_folder(shared: Path, lane: int) -> Path:
+    return shared / f"lane-{lane}" if lane else shared
 
 
 def launcher_command(
@@ -105,7 +113,7 @@ def _file_words(assignment: Assignment) -> Iterator[str]:
 
 
 def parse_termination_message(text: str | None) -> Report | None:
-    """The sidecar's last report. None for anything else, such as a message that the kubelet cut short."""
+    """A lane's last report, from its line of the message. None for anything else, such as a line cut short."""
     try:
         return decode(Report, text or "")
     except ValueError:
@@ -114,6 +122,9 @@ def parse_termination_message(text: str | None) -> Report | None:
 
 def log_section(log: str, trial: str) -> str:
     """What `trial` printed, out of the log of a reused pod. A log with no markers is one trial's."""
+    sweep = trial.rpartition("-")[0]
+    if lines := [line for line in _LABELLED_LINE.findall(log) if line[0].rpartition("-")[0] == sweep]:
+        return "".join(text if sign == "+" else f"{text}\n" for name, sign, text in lines if name == trial)
     sections, start, running = [], 0, None
     for marker in _MARKER.finditer(log):
         started = marker[2] == "started"

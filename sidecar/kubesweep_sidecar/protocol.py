@@ -154,6 +154,7 @@ class Report:
     attempt: int
     # Rises with each new report of an attempt, also across a restart of the sidecar.
     sequence: int
+    lane: int = 0
     # Seconds since the epoch at which the trainer started.
     started_at: float | None = None
     # When the objective was first and last reported, and the step of the first.
@@ -170,6 +171,8 @@ class Report:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Sync:
+    # A pod runs trial.perWorker attempts at once. Each lane has its own orders and reports.
+    lane: int = 0
     report: Report | None = None
     # The answer is held back while the order still has this id, for at most LONGEST_WAIT_SECONDS. None answers at once.
     known_order: str | None = None
@@ -180,7 +183,10 @@ class Order:
     """What the worker should be doing now. An attempt other than `run` is stopped before `run` starts."""
 
     id: str
+    lane: int = 0
     run: Assignment | None = None
+    # Do not start `run`, or stop it if it has started. Report its exit either way.
+    cancel: bool = False
     # End `run` once its checkpoint is whole. `save_patterns` is what the sweep's trials have learned about that.
     pause: bool = False
     save_patterns: tuple[str, ...] = ()

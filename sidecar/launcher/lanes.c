@@ -17,7 +17,7 @@
 
 /* The sidecar ends an idle pod far sooner. This is for when the sidecar's container has died. */
 #define ABANDONED_SECONDS 90
-/* As in the API's limit on trial.perWorker. */
+/* As MAX_PER_WORKER in the API. */
 #define MAX_LANES 16
 
 /* For each lane, when it finished its last trial, or INFINITY while it runs one. All lanes see it. */

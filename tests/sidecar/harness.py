@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -69,7 +70,8 @@ class FakeOperator(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.token, self.available = "first-token", True
         self.reports, self.arrivals, self.known_order = [], {}, None
-        self._order, self._changed = Order(id="0"), threading.Condition()
+        self.known_orders, self._orders = {}, defaultdict(lambda: Order(id="0"))
+        self._changed = threading.Condition()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def handle_error(self, request, client_address):
@@ -83,15 +85,15 @@ class FakeOperator(ThreadingHTTPServer):
                 self.reports.append(sync.report)
                 self._changed.notify_all()
             if sync.known_order is not None:
-                self.known_order = sync.known_order
-            self._changed.wait_for(lambda: self._order.id != sync.known_order, PATIENCE_SECONDS)
-            return self._order
+                self.known_order = self.known_orders[sync.lane] = sync.known_order
+            self._changed.wait_for(lambda: self._orders[sync.lane].id != sync.known_order, PATIENCE_SECONDS)
+            return self._orders[sync.lane]
 
-    def order(self, **fields):
+    def order(self, lane=0, **fields):
         with self._changed:
-            self._order = Order(id=str(int(self._order.id) + 1), **fields)
+            self._orders[lane] = Order(id=str(int(self._orders[lane].id) + 1), lane=lane, **fields)
             self._changed.notify_all()
-            return self._order.id
+            return self._orders[lane].id
 
     def await_report(self, condition):
         with self._changed:

@@ -28,9 +28,8 @@ class Pod:
             trial=None if self.reused else trial.spec.number,
         )
         self.first = None if self.reused else (assignment, trial)
-        self.running = self.report = self.last_report = None
-        self.ran = set()
-        self.saving = self.finishing = False
+        self.lanes = [Lane(self, number) for number in range(world.experiment.spec.trial.per_worker)]
+        self.last_reports = []
         self.deadline = None if seconds_left is None else world.time + seconds_left
         self.ending = False
         self.free_since = None
@@ -55,41 +54,96 @@ class Pod:
             self.change(trainer_started_at=self.world.now())
             self.free_since = self.world.time
             if self.first:
-                self._run(*self.first)
+                self.lanes[0].run(*self.first)
             self._sync()
 
     def _sync(self):
         """The sidecar's long poll."""
         if not self.exists or self.ending:
             return
+        orders = [lane.sync() for lane in self.lanes]
+        is_unwanted = any(order and order.quit for order in orders) or self.world.time - self.free_since > 30
+        if is_unwanted and not any(lane.running for lane in self.lanes):
+            self.end(0)
+        self.world.after(0.2, self._sync)
+
+    def end(self, code):
+        if not self.ending:
+            self.ending = True
+            self.world.gpu_seconds += (self.world.now() - (self.view.held_since or self.world.now())).total_seconds()
+            self.world.after(
+                self.world.random.uniform(0.1, 1), self._be_noticed, Ending(at=self.world.now(), exit_code=code)
+            )
+
+    def _be_noticed(self, ending):
+        self.last_reports = [lane.report for lane in self.lanes if lane.report]
+        if self.view.leaves_at:
+            ending = replace(ending, reason=TrialReason.INTERRUPTED, message="its pod was deleted")
+        self.change(ending=ending, alive=False)
+        if self.view.leaves_at:
+            self.vanish()
+
+    def terminate(self):
+        """The script exits 0 on SIGTERM, as many do."""
+        for lane in self.lanes:
+            if lane.running:
+                lane.exit(0, "signal")
+        self.end(0)
+
+    def delete(self):
+        if not self.view.alive:
+            self.vanish()
+        elif not self.view.leaves_at:
+            self.change(leaves_at=self.world.now())
+            self.terminate()
+
+    def vanish(self):
+        """If the pod was force-deleted, its script trains on for a while, unheard, and saves as it goes."""
+        if self.exists:
+            del self.world.pods[self.view.name]
+            self.world.announce_pod(self, deleted=True)
+            self.world.after(2, self.terminate)
+
+
+class Lane:
+    def __init__(self, pod, number):
+        self.pod, self.world, self.number = pod, pod.world, number
+        self.running = self.report = None
+        self.ran = set()
+        self.saving = self.finishing = False
+
+    def sync(self):
         order = self.world.sync(self)
+        is_new = order and order.run and (order.run.trial, order.run.attempt) not in self.ran
         if self.running:
             self._follow(order)
-        elif self.reused and order and order.run:
-            if (order.run.trial, order.run.attempt) not in self.ran and order.run.trial in self.world.trials:
-                self._run(order.run, self.world.trials[order.run.trial])
-        elif (order and order.quit) or self.world.time - self.free_since > 30:
-            self._end(0)
-        self.world.after(0.2, self._sync)
+        elif self.pod.reused and is_new and order.cancel:
+            self.running = order.run
+            self.ran.add((order.run.trial, order.run.attempt))
+            self.report = Report(trial=order.run.trial, attempt=order.run.attempt, lane=self.number, sequence=0)
+            self.exit(None, "order")
+        elif self.pod.reused and is_new and order.run.trial in self.world.trials:
+            self.run(order.run, self.world.trials[order.run.trial])
+        return order
 
     def _follow(self, order):
         """As the pauser does: a pause waits for a save, and the end of the sweep for the final one."""
-        is_replaced = order and not _is_same(order.run, self.running)
-        is_late = self.deadline is not None and self.world.time >= self.deadline
+        is_replaced = order and (order.cancel or not _is_same(order.run, self.running))
+        is_late = self.pod.deadline is not None and self.world.time >= self.pod.deadline
         if is_replaced or is_late:
             if not (self.finishing and (order.let_finish if is_replaced else True)):
                 self._stop(143, "order" if is_replaced else "budget")
         elif order and order.pause and not (self.saving or self.finishing):
-            self._exit(137, "pause", checkpoint_step=self.world.disk[self.running.folders.checkpoint][0])
+            self.exit(137, "pause", checkpoint_step=self.world.disk[self.running.folders.checkpoint][0])
 
     def _stop(self, code, cause):
         trial, status = self.world.trials.get(self.running.trial), self.world.experiment.status
         by_user = trial is None or trial.spec.stop or self.world.experiment.spec.suspend or status.phase == "Suspended"
         if self.finishing and self.saving and not by_user and trial.status.reason != "Outperformed":
             self.world.final_saves_cut_short.append(trial.name)
-        self._exit(code, cause)
+        self.exit(code, cause)
 
-    def _run(self, assignment, trial):
+    def run(self, assignment, trial):
         self.running, self.saving, self.finishing = assignment, False, False
         self.ran.add((assignment.trial, assignment.attempt))
         world, folders = self.world, assignment.folders
@@ -105,6 +159,7 @@ class Pod:
             trial=assignment.trial,
             attempt=assignment.attempt,
             sequence=world.next_version(),
+            lane=self.number,
             started_at=world.now().timestamp(),
             restored=state != UNTRAINED,
         )
@@ -123,7 +178,7 @@ class Pod:
         def act():
             if self.running is assignment:
                 is_superseded = folder and self.world.owners[folder] > assignment.attempt
-                self._exit(137, "signal") if is_superseded else action(state)
+                self.exit(137, "signal") if is_superseded else action(state)
 
         self.world.after(seconds, act) if seconds else act()
 
@@ -132,8 +187,11 @@ class Pod:
         last = script.last_step(self._parameters, self._told)
         if state[0] >= last:
             self._finish(state)
+        elif script.runs_out_of_memory(self._parameters, sum(bool(lane.running) for lane in self.pod.lanes)):
+            self.report = replace(self.report, progress=replace(self.report.progress, tail="CUDA out of memory"))
+            self.exit(1, None)
         elif script.crashes(self._parameters, state[0] + 1):
-            self._exit(1, None)
+            self.exit(1, None)
         else:
             state = script.train_one_step(state, self._parameters, self._length)
             saves = self.running.folders.checkpoint and (state[0] == last or not script.saves_only_at_exit)
@@ -150,7 +208,7 @@ class Pod:
         if self.saving and script.disk_is_full[0] <= self.world.time < script.disk_is_full[1]:
             tail = "OSError: [Errno 28] No space left on device"
             self.report = replace(self.report, progress=replace(self.report.progress, tail=tail))
-            self._exit(1, None)
+            self.exit(1, None)
             return
         if self.saving:
             self.world.disk[self.running.folders.checkpoint], self.saving = state, False
@@ -165,53 +223,17 @@ class Pod:
             self.world.trained_to_the_end.add(self.running.trial)
         if self.running.folders.snapshot:
             self.world.disk[self.running.folders.snapshot] = state
-        self._exit(0, None)
+        self.exit(0, None)
 
     def _tell(self, **changes):
         self.report = replace(self.report, sequence=self.world.next_version(), **changes)
         self.world.sync(self)
 
-    def _exit(self, code, cause, **record):
+    def exit(self, code, cause, **record):
         saved = self.world.disk.get(self.running.folders.checkpoint, UNTRAINED) != UNTRAINED
-        self.running, self.free_since = None, self.world.time
+        self.running, self.pod.free_since = None, self.world.time
         self._tell(exit=Exit(code=code, at=self.world.now().timestamp(), cause=cause, checkpoint_saved=saved, **record))
-        if cause is None and self.exists:
-            self.world.finished[self.report.trial, self.report.attempt] = self
-        if not self.reused:
-            self._end(code)
-
-    def _end(self, code):
-        if not self.ending:
-            self.ending = True
-            self.world.gpu_seconds += (self.world.now() - (self.view.held_since or self.world.now())).total_seconds()
-            self.world.after(
-                self.world.random.uniform(0.1, 1), self._be_noticed, Ending(at=self.world.now(), exit_code=code)
-            )
-
-    def _be_noticed(self, ending):
-        self.last_report = self.report
-        if self.view.leaves_at:
-            ending = replace(ending, reason=TrialReason.INTERRUPTED, message="its pod was deleted")
-        self.change(ending=ending, alive=False)
-        if self.view.leaves_at:
-            self.vanish()
-
-    def terminate(self):
-        """The script exits 0 on SIGTERM, as many do."""
-        if self.running:
-            self._exit(0, "signal")
-        self._end(0)
-
-    def delete(self):
-        if not self.view.alive:
-            self.vanish()
-        elif not self.view.leaves_at:
-            self.change(leaves_at=self.world.now())
-            self.terminate()
-
-    def vanish(self):
-        """If the pod was force-deleted, its script trains on for a while, unheard, and saves as it goes."""
-        if self.exists:
-            del self.world.pods[self.view.name]
-            self.world.announce_pod(self, deleted=True)
-            self.world.after(2, self.terminate)
+        if cause is None and self.pod.exists:
+            self.world.finished[self.report.trial, self.report.attempt] = self.pod
+        if not self.pod.reused:
+            self.pod.end(code)

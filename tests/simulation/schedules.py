@@ -14,6 +14,7 @@ from tests.simulation.world import World
 _LONGEST = 500
 CHECKPOINTS = {"checkpoints": {"claimName": "sweeps"}}
 REUSE = {"trial": {"reusePods": True}}
+SHARED = {"trial": {"perWorker": 2}, "parallelism": 3}
 PAUSE_AT = {"script": "train ${trial.pauseAt}"}
 
 
@@ -24,6 +25,8 @@ def _scheduler(name, **settings):
 SCENARIOS = {
     "none": {"confirm": {"top": 2, "seeds": 2}},
     "none, reused pods": REUSE,
+    "none, shared pods": SHARED,
+    "asha, pausing in shared pods": _scheduler("asha") | CHECKPOINTS | SHARED,
     "none, capped": {"budget": {"gpuHours": 15 / 3600, "failures": 100}},
     "median": _scheduler("median"),
     "asha, stopping": _scheduler("asha") | REUSE,

@@ -11,6 +11,8 @@ DEFAULT_STEPS = 3
 class Script:
     # Its loss depends on the length that it is told, as with a learning-rate schedule.
     has_schedule: bool = False
+    # A trial takes as much of it as its parameter x.
+    gpu_memory: float = float("inf")
     reports_every: int = 1
     # A save follows the report. A kill in between leaves the checkpoint before it.
     save_seconds: float = 0
@@ -27,6 +29,9 @@ class Script:
     def train_one_step(self, state, parameters, length):
         step, loss = state[0] + 1, state[1] / 2 + (parameters["x"] - 0.3) ** 2
         return step, loss + (0.001 * step / length if self.has_schedule else 0)
+
+    def runs_out_of_memory(self, parameters, trials_on_gpu):
+        return parameters["x"] * trials_on_gpu > self.gpu_memory
 
     def crashes(self, parameters, step):
         return parameters["x"] > 0.9 or step == self.crashes_at

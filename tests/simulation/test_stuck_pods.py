@@ -29,10 +29,11 @@ def volume(monkeypatch):
     return state
 
 
-async def test_a_missing_volume_does_not_spend_the_budget(volume, monkeypatch):
+@pytest.mark.parametrize("trial", [{}, {"reusePods": True}, {"perWorker": 2}], ids=str)
+async def test_a_missing_volume_does_not_spend_the_budget(volume, monkeypatch, trial):
     monkeypatch.setattr(worlds, "TIME_LIMIT", 5 * HOUR)
     volume["appears_at"] = 3 * HOUR
-    world = calm(sweep(parallelism=1, budget={"trials": 2, "gpuHours": 2, "failures": 0}, **SAFE))
+    world = calm(sweep(parallelism=1, budget={"trials": 2, "gpuHours": 2, "failures": 0}, trial=trial, **SAFE))
     await world.run(until=lambda: world.time > STUCK_SECONDS + 20)
     assert not world.pods
     assert "waiting for its volumes" in world.experiment.status.message

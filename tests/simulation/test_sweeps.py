@@ -85,7 +85,7 @@ async def test_a_pod_on_a_lost_node_is_given_up():
     world = calm(sweep(parallelism=1, **SAFE))
     await world.run(until=lambda: world.time > 2)
     (stuck,) = world.pods.values()
-    stuck.running, stuck.ending = None, True
+    stuck.lanes[0].running, stuck.ending = None, True
     stuck.change(leaves_at=world.now())
     await world.run()
 

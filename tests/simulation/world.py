@@ -7,6 +7,7 @@ import random
 from datetime import UTC, datetime, timedelta
 
 from kubesweep_api.trial import TrialStatus
+from kubesweep_operator.backends.kubernetes.controller import AUDIT_SECONDS
 from kubesweep_operator.backends.local.suggestions import InProcessSuggestions
 from kubesweep_operator.interface import Conflict, Layout, Unavailable
 from kubesweep_operator.reconciler import Reconciler
@@ -128,12 +129,15 @@ class World:
                 self.after(self.random.choice([0.01, 0.01, 0.3, 2]), deliver, operator.reconciler)
 
     def announce_pod(self, pod, *, deleted=False):
-        view, report = pod.view, pod.last_report
+        view, reports = pod.view, pod.last_reports
 
         def deliver(reconciler):
-            if report:
+            for report in reports:
                 reconciler.hear(view.name, report)
             reconciler.observe_worker(view, deleted=deleted)
+            if not (deleted or pod.exists):
+                # As the controller's audit does, for a reconciler that has loaded anew since the deletion.
+                self.after(AUDIT_SECONDS, lambda: reconciler.observe_worker(pod.view, deleted=True))
 
         self._announce(deliver)
 
@@ -144,22 +148,23 @@ class World:
         self._announce(lambda reconciler: reconciler.observe_trial(trial.spec.number, stop=trial.spec.stop))
         return trial
 
-    def sync(self, pod):
+    def sync(self, lane):
         """A sidecar's request. Returns its order, if it gets through."""
+        pod = lane.pod
         if not self.operator or not pod.exists:
             return None
         reconciler = self.operator.reconciler
-        if pod.report:
-            reconciler.hear(pod.view.name, pod.report)
-        if order := self.operator.orders.get(pod.view.name):
+        if lane.report:
+            reconciler.hear(pod.view.name, lane.report)
+        if order := self.operator.orders.get((pod.view.name, lane.number)):
             left = reconciler.seconds_left()
             pod.deadline = None if left is None else self.time + left
         return order
 
-    def check_may_train(self, pod):
-        training = [other.running.trial for other in self.pods.values() if other.running]
+    def check_may_train(self, lane):
+        training = [other.running.trial for pod in self.pods.values() for other in pod.lanes if other.running]
         assert len(training) <= self.experiment.spec.parallelism, f"{training} train at once"
-        assert training.count(pod.running.trial) <= 1, f"{pod.running.trial} trains twice at once"
+        assert training.count(lane.running.trial) <= 1, f"{lane.running.trial} trains twice at once"
 
 
 class Operator:
@@ -206,7 +211,7 @@ class Operator:
 
     async def load_workers(self):
         self._read()
-        return [(pod.view, pod.last_report) for pod in self.world.pods.values()]
+        return [(pod.view, report) for pod in self.world.pods.values() for report in pod.last_reports or [None]]
 
     async def fetch_trial(self, name):
         self._read()
@@ -241,7 +246,7 @@ class Operator:
 
     def send(self, worker, order):
         if not self.dead:
-            self.orders[worker] = order
+            self.orders[worker, order.lane] = order
 
     async def salvage(self, worker, assignment):
         return None

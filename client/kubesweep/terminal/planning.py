@@ -94,13 +94,15 @@ def _gpu_cost(spec: ExperimentSpec, outline: Outline, trials: list[Trial]) -> It
         return
     bounds = [spec.budget.gpu_hours] if spec.budget.gpu_hours else []
     if spec.budget.duration:
-        bounds.append(seconds(spec.budget.duration) * each * spec.parallelism / 3600)
+        bounds.append(seconds(spec.budget.duration) * each * spec.worker_count / 3600)
     # A pbt member may pause more often than it has rungs.
     if spec.trial.timeout and outline.trials and not spec.scheduler.forks:
         runs_each = max(map(len, outline.brackets), default=1) + spec.trial.retries
         bounds.append(seconds(spec.trial.timeout) * each * (outline.trials + _reruns(spec, outline)) * runs_each / 3600)
     total = f"at most {count(min(bounds), 'GPU-hour')}" if bounds else "GPU time has no limit; budget.gpuHours sets one"
-    yield f"{count(each * spec.parallelism, 'GPU')} at once, {number(each)} a trial; {total}"
+    sharers = min(spec.trial.per_worker, spec.parallelism)
+    users = "a trial" if sharers == 1 else f"for every {sharers} trials"
+    yield f"{count(each * spec.worker_count, 'GPU')} at once, {number(each)} {users}; {total}"
 
 
 def _largest(spec: ExperimentSpec, trial: Trial) -> Iterator[Trial]:

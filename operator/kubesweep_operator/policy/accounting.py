@@ -4,7 +4,7 @@ from datetime import datetime
 
 from kubesweep_api.experiment import ExperimentSpec
 from kubesweep_api.names import TrialPhase, TrialReason
-from kubesweep_api.trial import Attempt, TimeAccount, Trial
+from kubesweep_api.trial import Attempt, Sharing, TimeAccount, Trial
 from kubesweep_operator.policy.pauses import repeated_steps
 from kubesweep_operator.policy.transitions import with_status
 
@@ -19,7 +19,35 @@ def steps_trained(attempt: Attempt) -> float:
 
 
 def gpu_seconds(attempt: Attempt, until: datetime) -> float:
-    return attempt.gpus * _between(attempt.started_at, until)
+    return attempt.gpus * _own_seconds(attempt, until)
+
+
+def gpus_in_use(attempt: Attempt) -> float:
+    """Its part of its worker's GPUs at present."""
+    return attempt.gpus / attempt.sharing.trials if attempt.sharing else attempt.gpus
+
+
+def average_share(attempt: Attempt, until: datetime) -> float:
+    """Its part of its worker's GPUs, over the time for which it has held them."""
+    held = _between(attempt.started_at, until)
+    return _own_seconds(attempt, until) / held if held else 1
+
+
+def share_among(attempt: Attempt, trials: int, at: datetime) -> Sharing:
+    """The attempt's `sharing` once its worker runs this many trials, from `at` on."""
+    before = attempt.sharing
+    return Sharing(
+        trials=trials,
+        since=max(at, before.since) if before else at,
+        seconds=round(_own_seconds(attempt, at), 6) if before else 0,
+        had_neighbours=trials > 1 or (before is not None and before.had_neighbours),
+    )
+
+
+def _own_seconds(attempt: Attempt, until: datetime) -> float:
+    if sharing := attempt.sharing:
+        return sharing.seconds + _between(sharing.since, until) / sharing.trials
+    return _between(attempt.started_at, until)
 
 
 def split_time(attempt: Attempt, until: datetime, usual_step_seconds: float | None) -> TimeAccount:
@@ -55,12 +83,14 @@ def charge_attempt(trial: Trial, spec: ExperimentSpec, usual_step_seconds: float
         time = time.replace(training=time.training - lost, lost=lost)
     usage = trial.status.usage
     usage = usage.replace(steps=usage.steps + steps, repeated_steps=usage.repeated_steps + repeated)
-    return charge(with_status(trial, usage=usage), time)
+    return charge(
+        with_status(trial, usage=usage), time, average_share(attempt, attempt.finished_at or attempt.created_at)
+    )
 
 
-def charge(trial: Trial, time: TimeAccount) -> Trial:
-    """Adds seconds for which the GPUs of the trial's latest attempt were held."""
-    usage, gpus = trial.status.usage, trial.status.attempts[-1].gpus
+def charge(trial: Trial, time: TimeAccount, share: float = 1) -> Trial:
+    """Adds seconds for which this share of the GPUs of the trial's latest attempt was held."""
+    usage, gpus = trial.status.usage, trial.status.attempts[-1].gpus * share
     usage = usage.replace(
         seconds=usage.seconds.plus(time),
         gpu_seconds=round(usage.gpu_seconds + gpus * time.total, 3),

@@ -8,7 +8,7 @@ from kubesweep_api.search import Budget
 from kubesweep_api.status import Clock, ExperimentStatus
 from kubesweep_api.template import gpus_of
 from kubesweep_api.values import as_text, seconds
-from kubesweep_operator.policy.accounting import gpu_seconds, steps_trained
+from kubesweep_operator.policy.accounting import gpu_seconds, gpus_in_use, steps_trained
 from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.state.trials import Trials
 
@@ -38,7 +38,7 @@ def spending(trials: Trials, clock: Clock, now: datetime) -> Spending:
         + sum(gpu_seconds(attempt, now) for attempt in attempts),
         steps=totals.steps + totals.deleted_steps + sum(map(steps_trained, attempts)),
         seconds=elapsed(clock, now),
-        gpus=sum(attempt.gpus for attempt in attempts) or gpus_of(trials.spec.template["spec"]),
+        gpus=sum(map(gpus_in_use, attempts)) or gpus_of(trials.spec.template["spec"]),
         is_growing=bool(attempts or clock.running_since),
     )
 

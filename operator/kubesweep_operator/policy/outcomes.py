@@ -105,8 +105,14 @@ def _judge_crash(trial: Trial, ending: Ending, report: Report, spec: ExperimentS
     if ending.exit_code == SIGKILL_EXIT and not ending.message:
         cause += " (SIGKILL, perhaps for lack of memory)"
     message = f"{cause}: {last_line[:300]}" if last_line else cause
+    out_of_memory = ending.reason is TrialReason.OUT_OF_MEMORY or _OUT_OF_MEMORY.search(report.progress.tail)
+    sharing = trial.status.attempts[-1].sharing
+    if sharing and sharing.had_neighbours and (out_of_memory or ending.exit_code == SIGKILL_EXIT):
+        warning = "it ran out of memory beside other trials, and was run again alone; if many do, lower trial.perWorker"
+        trial = with_status(warn(trial, "MemoryContention", warning), log_tail=report.progress.tail or None)
+        return _again(trial, TrialReason.MEMORY_CONTENTION, f"it ran out of memory beside other trials ({message})")
     # The same configuration would run out of memory again, so this is never retried.
-    if ending.reason is TrialReason.OUT_OF_MEMORY or _OUT_OF_MEMORY.search(report.progress.tail):
+    if out_of_memory:
         return _fail(trial, TrialReason.OUT_OF_MEMORY, message, report)
     if full := _DISK_FULL.search(report.progress.tail):
         trial = with_status(trial, log_tail=report.progress.tail)

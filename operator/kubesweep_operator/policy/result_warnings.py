@@ -61,7 +61,7 @@ def _starts_are_slow(time: TimeAccount) -> bool:
 
 
 def _remedy_for_starts(spec: ExperimentSpec, *, can_reuse_pods: bool) -> str:
-    if can_reuse_pods and not spec.trial.reuse_pods and spec.trial.nodes == 1:
+    if can_reuse_pods and not spec.trial.reuses_pods and spec.trial.nodes == 1:
         return "set trial.reusePods: true to pay for a pod, and for Python's imports, once for each worker"
     if spec.scheduler.name not in ("none", "pbt"):
         return "set trial.perWorker so that one trial trains while another starts, or use a higher scheduler.minSteps"

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from kubesweep_api.names import ExperimentPhase, ExperimentReason, TrialPhase
 from kubesweep_api.status import Clock, Deleted, ExperimentStatus, StatusCondition, TrialCounts
-from kubesweep_operator.policy.accounting import split_time
+from kubesweep_operator.policy.accounting import average_share, split_time
 from kubesweep_operator.policy.budgets import elapsed, spending
 from kubesweep_operator.policy.confirmation import choose_best
 from kubesweep_operator.policy.failures import last_failure
@@ -36,7 +36,8 @@ def with_totals(
     for attempt in trials.open.values():
         so_far = split_time(attempt, now, totals.step_seconds)
         time = time.plus(so_far)
-        starting, idle = starting + attempt.gpus * so_far.starting, idle + attempt.gpus * so_far.idle
+        gpus = attempt.gpus * average_share(attempt, now)
+        starting, idle = starting + gpus * so_far.starting, idle + gpus * so_far.idle
     lost = totals.lost_gpu_seconds + totals.deleted_gpu_seconds
     return status.replace(
         best=best,

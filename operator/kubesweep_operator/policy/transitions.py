@@ -72,12 +72,21 @@ def worker_name(experiment: Experiment, trial: Trial) -> str:
 
 
 def open_attempt(
-    trial: Trial, spec: ExperimentSpec, *, worker: str, revision: str, now: datetime, checkpoint: str | None = None
+    trial: Trial,
+    spec: ExperimentSpec,
+    *,
+    worker: str,
+    revision: str,
+    now: datetime,
+    checkpoint: str | None = None,
+    lane: int = 0,
 ) -> Trial:
     allotted = trial.allotted_steps
     attempt = Attempt(
         number=next_attempt_number(trial),
         worker=worker,
+        lane=lane,
+        alone=trial.must_run_alone,
         revision=revision,
         gpus=gpus_for(spec, trial),
         from_step=trial.next_start_step,

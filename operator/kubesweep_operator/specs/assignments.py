@@ -9,6 +9,7 @@ from kubesweep_api.values import seconds
 from kubesweep_operator.interface import Layout
 from kubesweep_operator.specs.checkpoint_folders import is_renamed_folder, own_folder, snapshot_of, sources_of
 from kubesweep_operator.specs.render import argument_changes, environment, placeholder_values, render_files
+from kubesweep_operator.specs.rendezvous import lane_port
 from kubesweep_sidecar.protocol import Assignment, Folders, Reading
 
 # Shorter than a pod's usual 30 s: a trainer that ignores SIGTERM holds its GPU for this long after each early stop.
@@ -60,12 +61,12 @@ def assignment_for(spec: ExperimentSpec, trial: Trial, attempt: Attempt, layout:
         if spec.checkpoints
         else (),
     )
-    if not (spec.trial.reuse_pods and layout.reuses_workers):
+    if not (spec.trial.reuses_pods and layout.reuses_workers):
         return assignment
     changes = argument_changes(spec, trial, spec.trainer)
     return replace(
         assignment,
-        environment=environment(spec.trainer, values),
+        environment=environment(spec.trainer, values) | (lane_port(attempt.lane) if spec.trial.per_worker > 1 else {}),
         substitutions={f"${{{name}}}": text for name, text in values.items()},
         dropped_arguments=tuple(changes),
         inserted_arguments=tuple((index, text) for index, texts in changes.items() for text in texts),

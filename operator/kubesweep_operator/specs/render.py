@@ -150,7 +150,7 @@ def revision_of(spec: ExperimentSpec) -> str:
             "metrics": True,
             "objective": {"metric"},
             "checkpoints": {"claim_name"},
-            "trial": {"container", "reuse_pods", "preload", "nodes", "files"},
+            "trial": {"container", "reuse_pods", "per_worker", "preload", "nodes", "files"},
         },
     )
     return blake2b(json.dumps([_WORKER_PROTOCOL, parts], sort_keys=True).encode(), digest_size=5).hexdigest()

@@ -5,6 +5,7 @@ from kubesweep_api.template import gpus_of
 from kubesweep_operator.specs.render import add_environment
 
 _PORT_VARIABLES = ("MASTER_PORT", "PET_MASTER_PORT")
+_FIRST_LANE_PORT = 29500
 
 
 def join_group(trainer: Json, *, rank: int, nodes: int, address: str, port: int) -> None:
@@ -18,6 +19,11 @@ def join_group(trainer: Json, *, rank: int, nodes: int, address: str, port: int)
         | {f"PET_{name}": value for name, value in group.items()}
         | {"PET_NNODES": str(nodes), "PET_NPROC_PER_NODE": str(processes), "WORLD_SIZE": str(nodes), "RANK": str(rank)},
     )
+
+
+def lane_port(lane: int) -> dict[str, str]:
+    """Trials in one pod have one network address, so each lane has a port of its own."""
+    return dict.fromkeys(_PORT_VARIABLES, str(_FIRST_LANE_PORT + lane))
 
 
 def set_port(trainer: Json, port: int) -> None:

@@ -23,4 +23,4 @@ class Sweep:
 
     @property
     def reuses_workers(self) -> bool:
-        return self.spec.trial.reuse_pods and self.layout.reuses_workers
+        return self.spec.trial.reuses_pods and self.layout.reuses_workers

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import Flag, auto
 
@@ -31,8 +31,9 @@ class _Record:
     view: Worker | None = None
     # This process gave the name to an attempt, and has yet to create the worker.
     to_create: bool = False
-    report: Report | None = None
-    order_id: str | None = None
+    # By lane.
+    reports: dict[int, Report] = field(default_factory=dict)
+    order_ids: dict[int, str] = field(default_factory=dict)
     requested: Requested = Requested.NOTHING
     # For a reusable worker: the trial that it last ran, and when that ended.
     idle_since: tuple[int, datetime] | None = None
@@ -63,6 +64,9 @@ class Workers:
         changed, self._changed = self._changed, set()
         return changed
 
+    def mark_changed(self, name: str) -> None:
+        self._changed.add(name)
+
     def mark_all_changed(self) -> None:
         self._changed.update(worker.name for worker in self)
 
@@ -88,24 +92,25 @@ class Workers:
 
     def observe_report(self, name: str, report: Report) -> bool:
         """Returns whether it is new. A reusable worker may still be repeating its previous attempt's report."""
-        known = self._read(name).report
+        known = self._read(name).reports.get(report.lane)
         if known and (known.trial, known.attempt) == (report.trial, report.attempt):
             is_newer = (report.exit is not None, report.sequence) > (known.exit is not None, known.sequence)
         else:
             is_newer = known is None or (report.started_at or math.inf) >= (known.started_at or 0)
         if is_newer:
-            self._write(name).report = report
+            self._write(name).reports[report.lane] = report
             self._changed.add(name)
         return is_newer
 
     def report_on(self, name: str, trial: int, attempt: int) -> Report | None:
-        report = self._read(name).report
-        return report if report and (trial_number(report.trial), report.attempt) == (trial, attempt) else None
+        reports = self._read(name).reports.values()
+        return next((each for each in reports if (trial_number(each.trial), each.attempt) == (trial, attempt)), None)
 
     def has_started(self, name: str) -> bool:
         """Whether the worker has run a trainer. Its sidecar may say so before the kubelet does."""
         record = self._read(name)
-        return bool((record.view and record.view.trainer_started_at) or (record.report and record.report.started_at))
+        has_reported = any(report.started_at for report in record.reports.values())
+        return has_reported or bool(record.view and record.view.trainer_started_at)
 
     def assign(self, name: str) -> None:
         """An attempt was opened on this worker, which may not exist yet."""
@@ -116,10 +121,10 @@ class Workers:
     def is_to_create(self, name: str) -> bool:
         return self._read(name).to_create
 
-    def note_order(self, name: str, order_id: str) -> bool:
-        """Returns whether the worker has not been given this order yet."""
-        record = self._write(name)
-        is_new, record.order_id = record.order_id != order_id, order_id
+    def note_order(self, name: str, lane: int, order_id: str) -> bool:
+        """Returns whether the lane has not been given this order yet."""
+        ids = self._write(name).order_ids
+        is_new, ids[lane] = ids.get(lane) != order_id, order_id
         return is_new
 
     def note_request(self, name: str, request: Requested) -> None:
@@ -134,8 +139,8 @@ class Workers:
     def set_idle_since(self, name: str, value: tuple[int, datetime] | None) -> None:
         self._write(name).idle_since = value
 
-    def reusable(self, revision: str, claimed: Container[str]) -> list[Worker]:
-        """The workers that could take another trial now."""
+    def reusable(self, revision: str, claimed: Container[str] = ()) -> list[Worker]:
+        """The workers that could take another trial, apart from those in `claimed`."""
         return [
             worker
             for worker in self

@@ -44,18 +44,22 @@ class WorkerSync:
         Acts only on what is stored, because a process that takes over must find a record of every order.
         """
         trials, workers = self._trials, self._workers
-        to_start, stopping = [], []
+        to_create: dict[str, Trial] = {}
+        stopping, ordered = [], set()
         for number, attempt in trials.open.items():
-            if trials.unsaved.get(number) is Save.NOW:
+            # A write that failed can leave two attempts in one lane. The second waits for the first.
+            if trials.unsaved.get(number) is Save.NOW or (attempt.worker, attempt.lane) in ordered:
                 continue
-            worker = workers.get(attempt.worker)
+            ordered.add((attempt.worker, attempt.lane))
+            trial, worker = trials.by_number[number], workers.get(attempt.worker)
             can_pause = worker is not None and worker.takes_orders
             if attempt.reason is None or (attempt.reason is TrialReason.REACHED_RUNG and can_pause):
-                self._order_to_run(trials.by_number[number], attempt)
+                self._order_to_run(trial, attempt)
                 if workers.is_to_create(attempt.worker):
-                    to_start.append(trials.by_number[number])
+                    to_create.setdefault(attempt.worker, trial)
             elif worker is not None:
-                stopping.append(self._stop(worker, number, attempt))
+                stopping.append(self._stop(worker, trial, attempt))
+        to_start = list(to_create.values())
         if not to_start:
             self.blocked.clear()
         elif not self.blocked.is_ready_or_wake():
@@ -76,6 +80,7 @@ class WorkerSync:
         calls, finished = [], []
         for worker in workers:
             if worker.name in claimed:
+                self._idle_free_lanes(worker)
                 continue
             if worker.gone or is_overdue(worker, self._timers):
                 workers.forget(worker.name)
@@ -93,16 +98,29 @@ class WorkerSync:
             calls += map(self._delete, finished[keep:])
         await together(calls)
 
-    def _order_to_run(self, trial: Trial, attempt: Attempt) -> None:
+    def _order_to_run(self, trial: Trial, attempt: Attempt, *, cancel: bool = False) -> None:
+        worker = self._workers.get(attempt.worker)
+        is_reusable = worker.trial is None if worker else self._sweep.reuses_workers
+        # Until then, the attempt may be moved to a worker that is running, and must not run on both.
+        if is_reusable and not self._workers.has_started(attempt.worker):
+            return
         pause = attempt.reason is TrialReason.REACHED_RUNG
-        order_id = f"{trial.name}/{attempt.number}{'/pause' if pause else ''}"
-        if self._workers.note_order(attempt.worker, order_id):
+        order_id = f"{trial.name}/{attempt.number}{'/cancel' if cancel else '/pause' if pause else ''}"
+        if self._workers.note_order(attempt.worker, attempt.lane, order_id):
             assignment = assignment_for(self._sweep.spec, trial, attempt, self._sweep.layout)
             patterns = tuple(self._trials.save_patterns)[-MAX_SAVE_PATTERNS:]
-            self._backend.send(attempt.worker, Order(id=order_id, run=assignment, pause=pause, save_patterns=patterns))
+            order = Order(id=order_id, run=assignment, cancel=cancel, pause=pause, save_patterns=patterns)
+            self._backend.send(attempt.worker, replace(order, lane=attempt.lane))
+
+    def _idle_free_lanes(self, worker: Worker) -> None:
+        """A lane that has no order takes that for an outage of the operator."""
+        if worker.trial is None and (size := self._sweep.spec.trial.per_worker) > 1:
+            taken = {attempt.lane for attempt in self._trials.open.values() if attempt.worker == worker.name}
+            for lane in set(range(size)) - taken:
+                self._send(worker.name, replace(_IDLE, lane=lane))
 
     def _send(self, worker: str, order: Order) -> None:
-        if self._workers.note_order(worker, order.id):
+        if self._workers.note_order(worker, order.lane, order.id):
             self._backend.send(worker, order)
 
     async def _start(self, trial: Trial) -> None:
@@ -118,17 +136,25 @@ class WorkerSync:
         else:
             self.blocked.clear()
 
-    async def _stop(self, worker: Worker, number: int, attempt: Attempt) -> None:
+    async def _stop(self, worker: Worker, trial: Trial, attempt: Attempt) -> None:
         order, let_finish = _QUIT if worker.trial else _IDLE, attempt.reason is TrialReason.SWEEP_ENDED
-        self._send(worker.name, replace(order, id=f"{order.id}/finish", let_finish=True) if let_finish else order)
-        has_reported = self._workers.report_on(worker.name, number, attempt.number) is not None
-        if not self._workers.has_started(worker.name) or (worker.trial is None and not has_reported):
-            # It may be starting at this moment. Only deleting it makes sure that it does not train.
-            await self._delete(worker)
+        order, run = replace(order, lane=attempt.lane), (trial.name, attempt.number)
+        has_reported = self._workers.report_on(worker.name, trial.spec.number, attempt.number) is not None
+        if worker.trial is None and not has_reported:
+            # It may never have heard of the attempt, and would then not say that it is over.
+            self._order_to_run(trial, attempt, cancel=True)
+        else:
+            self._send(worker.name, replace(order, id=f"{order.id}/finish", let_finish=True) if let_finish else order)
+        if not self._workers.has_started(worker.name):
+            # A single-use one may be starting at this moment. Only deleting it makes sure that it does not train.
+            if worker.trial:
+                await self._delete(worker)
+            else:
+                self._workers.mark_changed(worker.name)
         elif let_finish and transitions.is_finishing(attempt):
-            if self._stop_timed_out(worker, attempt.number, extra_seconds=FINISH_SECONDS):
+            if self._stop_timed_out(worker, run, extra_seconds=FINISH_SECONDS):
                 await self._end(worker)
-        elif not (has_reported and worker.takes_orders) or self._stop_timed_out(worker, attempt.number):
+        elif not ((has_reported or worker.trial is None) and worker.takes_orders) or self._stop_timed_out(worker, run):
             await self._end(worker)
 
     async def _release(self, worker: Worker) -> None:

@@ -9,6 +9,7 @@ from kubesweep_api.values import seconds
 from kubesweep_operator.interface import Backend, Ending, Worker
 from kubesweep_operator.policy import transitions
 from kubesweep_operator.policy.endings import combine, known_early
+from kubesweep_operator.policy.gpu_shares import with_new_shares
 from kubesweep_operator.policy.outcomes import close_attempt
 from kubesweep_operator.policy.progress import absorb, mark_running, note_checkpoint
 from kubesweep_operator.policy.restarts import allowed_stuck_seconds
@@ -17,8 +18,8 @@ from kubesweep_operator.specs.checkpoint_folders import folder_of
 from kubesweep_operator.state.sweep import Sweep
 from kubesweep_operator.state.timers import Timers
 from kubesweep_operator.state.trials import Save, Trials
-from kubesweep_operator.state.workers import Workers, is_overdue
-from kubesweep_sidecar.protocol import Report
+from kubesweep_operator.state.workers import Requested, Workers, is_overdue
+from kubesweep_sidecar.protocol import Exit, Report
 
 # How long a sidecar's last report, or the other nodes' exits, may take.
 SETTLING_SECONDS = 30
@@ -54,6 +55,11 @@ class _Tracker:
                 self._note_progress(trials.by_number[number], worker, report)
             if self._has_ended(worker, report):
                 await self._close(trials.by_number[number], worker, report)
+            elif attempt.reason and worker.trial is None and not self.workers.has_started(worker.name):
+                # It has had no order, so its pod can stay in the queue for another trial.
+                never_ran = Exit(code=None, at=self.timers.now.timestamp(), cause="order")
+                trial = trials.by_number[number]
+                await self._close(trial, worker, replace(_empty_report(trial, attempt), exit=never_ran))
             elif attempt.reason is None and self._has_timed_out(worker, report):
                 trials.put(transitions.with_attempt(trials.by_number[number], reason=TrialReason.TIMED_OUT), Save.NOW)
 
@@ -71,7 +77,9 @@ class _Tracker:
     def _close_if_vanished(self, trial: Trial, attempt: Attempt) -> None:
         if self.workers.is_to_create(attempt.worker) and attempt.reason is None:
             return
-        self.workers.forget(attempt.worker)
+        # Another lane's attempt may still be waiting for the worker.
+        if sum(other.worker == attempt.worker for other in self.trials.open.values()) == 1:
+            self.workers.forget(attempt.worker)
         at = attempt.heard_at or attempt.created_at
         ending = Ending(at=at, reason=TrialReason.INTERRUPTED, message="its worker vanished")
         closed = close_attempt(
@@ -97,6 +105,8 @@ class _Tracker:
             message = f"its pod was deleted after {allowed_stuck_seconds(trial) / 60:g} minutes of {worker.stuck_on}"
         else:
             return worker
+        # Or a reusable worker would be given the next trial, and never be deleted.
+        self.workers.note_request(worker.name, Requested.QUIT)
         return replace(worker, ending=Ending(at=timers.now, reason=TrialReason.NOT_STARTED, message=message))
 
     def _note_progress(self, trial: Trial, worker: Worker, report: Report | None) -> None:
@@ -122,6 +132,12 @@ class _Tracker:
         if report:
             trial, save = absorb(trial, trial.status.attempts[-1], report, spec, now), Save.SOON
         self.trials.put(trial, save)
+        if spec.trial.per_worker > 1 and attempt.started_at is None and (at := trial.status.attempts[-1].started_at):
+            self._share_gpus(worker, at, joining=trial.spec.number)
+
+    def _share_gpus(self, worker: Worker, at: datetime, joining: int | None = None) -> None:
+        for trial in with_new_shares(self.trials, self.workers, worker, at, joining=joining):
+            self.trials.put(trial, Save.SOON)
 
     def _has_ended(self, worker: Worker, report: Report | None) -> bool:
         if report and report.exit and known_early(report.exit, worker):
@@ -156,8 +172,11 @@ class _Tracker:
             trial, ending, report or _empty_report(trial, attempt), spec, now, self.trials.totals.step_seconds
         )
         self.trials.put(trial, Save.NOW)
-        if worker.trial is None:
-            self.workers.set_idle_since(worker.name, (trial.spec.number, trial.status.attempts[-1].finished_at or now))
+        finished_at = trial.status.attempts[-1].finished_at or now
+        if attempt.sharing:
+            self._share_gpus(worker, finished_at)
+        if worker.trial is None and attempt.started_at:
+            self.workers.set_idle_since(worker.name, (trial.spec.number, finished_at))
 
 
 def _trainer_start(worker: Worker, report: Report | None) -> datetime | None:

@@ -458,6 +458,12 @@ spec:
                   reusePods:
                     description: Run trial after trial in the same pod, each as a process of its own.
                     type: boolean
+                  perWorker:
+                    description: 'Trials that run at once in one worker and share its GPUs. Above 1, pods are reused. Default:
+                      1.'
+                    maximum: 16
+                    minimum: 1
+                    type: integer
                   preload:
                     description: 'Start Python trials by fork from a process with their libraries imported: auto, none, or
                       a list of modules. Default: auto.'

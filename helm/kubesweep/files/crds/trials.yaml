@@ -149,6 +149,7 @@ spec:
                 - NotStarted
                 - Withdrawn
                 - BadCheckpoint
+                - MemoryContention
                 - DiskFull
                 type: string
                 description: Why it is in this phase.
@@ -239,11 +240,39 @@ spec:
                     worker:
                       description: The pod, or the local process slot, that runs it.
                       type: string
+                    lane:
+                      description: Its place on the worker, from 0 to trial.perWorker - 1.
+                      type: integer
+                    alone:
+                      description: Whether it has the worker to itself, because an earlier run ran out of memory beside other
+                        trials.
+                      type: boolean
+                    sharing:
+                      properties:
+                        trials:
+                          description: How many trials run on the worker, this one included. Each is charged an equal part
+                            of its GPUs.
+                          type: integer
+                        since:
+                          description: When that number last changed.
+                          format: date-time
+                          type: string
+                        seconds:
+                          description: The attempt's part of the worker's time before then.
+                          type: number
+                        hadNeighbours:
+                          description: Whether another trial ran beside it at any time.
+                          type: boolean
+                      required:
+                      - trials
+                      - since
+                      type: object
+                      description: Set once it has started, if trial.perWorker is above 1.
                     revision:
                       description: A hash of the pod template that it ran with.
                       type: string
                     gpus:
-                      description: The GPUs that it holds, over all its pods.
+                      description: The GPUs of its worker, over all pods.
                       type: number
                     fromStep:
                       description: The step that the trial had been trained to when this run began.
@@ -309,6 +338,7 @@ spec:
                       - NotStarted
                       - Withdrawn
                       - BadCheckpoint
+                      - MemoryContention
                       - DiskFull
                       type: string
                       description: How it ended, or why it is being ended.

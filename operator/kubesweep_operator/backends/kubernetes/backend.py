@@ -57,7 +57,7 @@ class KubernetesBackend(KubernetesStore):
     def may_report_on(self, worker: str, trial: int) -> bool:
         return any(pod.view.trial in (None, trial) for pod in self._pods_of(worker))
 
-    async def sync(self, worker: str, report: Report | None, known_order: str | None) -> Order | None:
+    async def sync(self, worker: str, report: Report | None, known_order: str | None, lane: int = 0) -> Order | None:
         """Takes a sidecar's report. Returns its order once that is not `known_order`, or after a while."""
         if report:
             self.listener.hear(worker, report)
@@ -67,7 +67,7 @@ class KubernetesBackend(KubernetesStore):
             LONGEST_WAIT_SECONDS if left is None else max(left / 4, _SHORTEST_WAIT_SECONDS), LONGEST_WAIT_SECONDS
         )
         record = self._workers.get(worker)
-        order = await record.next_order(known_order, wait) if record else None
+        order = await record.next_order(lane, known_order, wait) if record else None
         return order and replace(order, seconds_left=self.listener.seconds_left())
 
     def observe_pod(self, pod: PodState, *, deleted: bool = False) -> None:
@@ -79,8 +79,8 @@ class KubernetesBackend(KubernetesStore):
             TRIAL_START_DELAY.observe((pod.view.trainer_started_at - pod.created_at).total_seconds())
         if record.is_forming:
             return
-        if pod.last_report:
-            self.listener.hear(name, pod.last_report)
+        for report in pod.last_reports:
+            self.listener.hear(name, report)
         view = record.view(utc_now())
         self.listener.observe_worker(view, deleted=view.gone)
         self._follow_log_if_needed(record)
@@ -109,7 +109,9 @@ class KubernetesBackend(KubernetesStore):
         for pod in filter(None, (read_pod(pod, utc_now()) for pod in listed)):
             self._workers[pod.view.name].observe(pod)
         records = [self._workers[name] for name in {pod.view.name for pod in self.known_pods()}]
-        return [(record.view(utc_now()), record.pods[0].last_report) for record in records]
+        return [
+            (record.view(utc_now()), report) for record in records for report in record.pods[0].last_reports or [None]
+        ]
 
     async def start_worker(self, experiment: Experiment, trial: Trial, assignment: Assignment) -> Worker:
         name = trial.status.attempts[-1].worker
@@ -220,7 +222,7 @@ class KubernetesBackend(KubernetesStore):
         return self._workers[worker].pods if worker in self._workers else []
 
     def _follow_log_if_needed(self, record: WorkerRecord) -> None:
-        assignment, pod = record.order and record.order.run, next(iter(record.pods), None)
+        assignment, pod = record.orders[0].run if 0 in record.orders else None, next(iter(record.pods), None)
         if not (pod and assignment and _can_only_report_by_log(pod) and reports_in_its_log(assignment)):
             record.stop_following()
         elif record.follower is None and pod.view.ending is None:
@@ -235,4 +237,4 @@ class KubernetesBackend(KubernetesStore):
 
 def _can_only_report_by_log(pod: PodState) -> bool:
     view = pod.view
-    return bool(view.trial and view.trainer_started_at and not (view.takes_orders or pod.last_report or view.gone))
+    return bool(view.trial and view.trainer_started_at and not (view.takes_orders or pod.last_reports or view.gone))

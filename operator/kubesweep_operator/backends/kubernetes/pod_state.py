@@ -29,7 +29,8 @@ class PodState:
     has_node: bool
     # Its phase lags its containers, and a deadline set in between would mark a clean end as Failed.
     is_busy: bool
-    last_report: Report | None
+    # One for each lane that has run a trial.
+    last_reports: tuple[Report, ...]
 
 
 def read_pod(pod: Json, now: datetime) -> PodState | None:
@@ -71,7 +72,7 @@ def read_pod(pod: Json, now: datetime) -> PodState | None:
         has_companions=bool(busy - {trainer_name, pods.SIDECAR}),
         leaves_at=_time(metadata.get("deletionTimestamp")),
     )
-    last_report = parse_termination_message(sidecar_end.get("message")) if sidecar_end else None
+    last_reports = map(parse_termination_message, (sidecar_end or {}).get("message", "").split("\n"))
     return PodState(
         view=view,
         name=metadata["name"],
@@ -81,7 +82,7 @@ def read_pod(pod: Json, now: datetime) -> PodState | None:
         created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
         is_busy=alive and bool(busy),
         has_node="nodeName" in pod["spec"],
-        last_report=last_report if last_report and is_valid(last_report) else None,
+        last_reports=tuple(report for report in last_reports if report and is_valid(report)),
     )
 
 

@@ -123,7 +123,7 @@ def cleaning_pod(experiment: Experiment, trial: Trial, folders: Sequence[str], s
 
 def _build_pod(plan: Blueprint, rank: int) -> Json:
     spec = plan.experiment.spec
-    render = reusable_template if spec.trial.reuse_pods else render_template
+    render = reusable_template if spec.trial.reuses_pods else render_template
     template = render(spec, plan.trial, plan.assignment.folders)
     pod = template["spec"]
     trainer = pod["containers"][spec.trainer_index]
@@ -149,7 +149,7 @@ def _metadata(plan: Blueprint, written: Json, rank: int) -> Json:
     ours = owned_by(plan.experiment)
     labels = {key: value for key, value in written.get("labels", {}).items() if not key.startswith(f"{GROUP}/")}
     labels |= ours["labels"] | {WORKER_LABEL: attempt.worker, RANK_LABEL: str(rank)}
-    if not spec.trial.reuse_pods:
+    if not spec.trial.reuses_pods:
         labels[TRIAL_LABEL] = plan.trial.name
     annotations = written.get("annotations", {}) | {
         TRAINER_ANNOTATION: spec.trainer["name"],
@@ -162,7 +162,7 @@ def _metadata(plan: Blueprint, written: Json, rank: int) -> Json:
 def _set_deadline(plan: Blueprint, metadata: Json, pod: Json, *, has_sidecar: bool) -> None:
     """A deadline applies even while the operator is down. It cannot be raised, so a sidecar enforces budgets."""
     deadline = pod.get("activeDeadlineSeconds", math.inf)
-    if (timeout := plan.assignment.timeout_seconds) and not plan.experiment.spec.trial.reuse_pods:
+    if (timeout := plan.assignment.timeout_seconds) and not plan.experiment.spec.trial.reuses_pods:
         deadline = min(deadline, timeout + START_UP_ALLOWANCE_SECONDS)
     if not has_sidecar and plan.seconds_left is not None and plan.seconds_left < deadline:
         deadline = max(plan.seconds_left, 1)
@@ -206,7 +206,7 @@ def _mount(pod: Json, container: Json, volume: Json, path: str, **options: bool)
 
 
 def _add_sidecar(plan: Blueprint, pod: Json, trainer: Json) -> None:
-    reuse = plan.experiment.spec.trial.reuse_pods
+    reuse = plan.experiment.spec.trial.reuses_pods
     assignment = None if reuse else plan.assignment
     ours = _our_container(SIDECAR, sidecar.SIDECAR_COMMAND, pod, plan.settings)
     reading = plan.assignment.reading
@@ -216,7 +216,8 @@ def _add_sidecar(plan: Blueprint, pod: Json, trainer: Json) -> None:
     token_volume = {"name": f"{SIDECAR}-token", "projected": {"sources": [token]}}
     _mount(pod, ours, token_volume, sidecar.TOKEN_PATH.rpartition("/")[0], readOnly=True)
     _mount(pod, trainer, {"name": SIDECAR, "emptyDir": {}}, sidecar.SHARED_DIR)
-    launcher = sidecar.launcher_command(assignment, preloader=preloader_of(plan.experiment.spec))
+    lanes = plan.experiment.spec.trial.per_worker
+    launcher = sidecar.launcher_command(assignment, lanes=lanes, preloader=preloader_of(plan.experiment.spec))
     trainer["command"] = [*map(escape, launcher), *trainer["command"]]
 
     # The hook takes no time and an init container takes seconds, so that is used only after the hook has failed.
@@ -231,6 +232,7 @@ def _add_sidecar(plan: Blueprint, pod: Json, trainer: Json) -> None:
         # The launcher has the files in its own arguments.
         assignment=assignment and replace(assignment, files={}),
         reuse=reuse,
+        lanes=lanes,
         # The kubelet shares 12 KiB between the termination messages of all containers.
         message_limit=min(4096, 12 * 1024 // (len(pod["containers"]) + len(pod.get("initContainers", ())))),
         seconds_left=plan.seconds_left,

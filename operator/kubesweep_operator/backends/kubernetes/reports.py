@@ -3,6 +3,7 @@
 import sys
 from itertools import pairwise
 
+from kubesweep_api.sections import MAX_PER_WORKER
 from kubesweep_sidecar.protocol import MAX_SAVE_PATTERN_LENGTH, Report
 
 _YEAR_3000 = 32_503_680_000
@@ -18,6 +19,7 @@ def is_valid(report: Report) -> bool:
         report.trial.rpartition("-")[2].isdecimal()
         and all(number is None or abs(number) <= sys.float_info.max for number in numbers)
         and all(len(pattern) <= MAX_SAVE_PATTERN_LENGTH for pattern in report.save_patterns)
+        and 0 <= report.lane < MAX_PER_WORKER
         and all(earlier[0] < later[0] for earlier, later in pairwise(progress.curve))
         and all(time is None or 0 <= time < _YEAR_3000 for time in times)
         and (record is None or abs(record.code or 0) < 2**31)

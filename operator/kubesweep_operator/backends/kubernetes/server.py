@@ -73,7 +73,7 @@ class SyncEndpoint:
                 )
             if not backend.may_report_on(caller.pod, trial):
                 raise web.HTTPForbidden(text=f"{caller.pod} does not run {sync.report.trial:.80}")
-        order = await backend.sync(caller.pod, sync.report, sync.known_order)
+        order = await backend.sync(caller.pod, sync.report, sync.known_order, sync.lane)
         if order is None:
             raise web.HTTPServiceUnavailable(text="there is no order for this worker yet")
         return web.Response(body=orjson.dumps(order), content_type="application/json")

@@ -14,7 +14,8 @@ from kubesweep_sidecar.protocol import Order, Report
 
 @dataclass(slots=True)
 class WorkerRecord:
-    order: Order | None = None
+    # By lane.
+    orders: dict[int, Order] = field(default_factory=dict)
     # True while its pods are being created, when missing ones do not yet mean that it has failed.
     is_forming: bool = False
     # The task that follows its log, if it has no sidecar, and that task's latest report.
@@ -44,17 +45,17 @@ class WorkerRecord:
             self._by_rank[pod.rank] = replace(last, view=view)
 
     def post(self, order: Order) -> None:
-        self.order = order
+        self.orders[order.lane] = order
         self._order_changed.set()
         self._order_changed.clear()
 
-    async def next_order(self, known: str | None, wait_seconds: float) -> Order | None:
-        """The order, as soon as its id is not `known`, or after `wait_seconds`."""
-        if known is not None and (self.order is None or self.order.id == known):
-            with suppress(TimeoutError):
-                async with asyncio.timeout(wait_seconds):
+    async def next_order(self, lane: int, known: str | None, wait_seconds: float) -> Order | None:
+        """The lane's order, as soon as its id is not `known`, or after `wait_seconds`."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(wait_seconds):
+                while known is not None and (lane not in self.orders or self.orders[lane].id == known):
                     await self._order_changed.wait()
-        return self.order
+        return self.orders.get(lane)
 
     def stop_following(self) -> None:
         if self.follower:

@@ -20,7 +20,7 @@ from kubesweep_operator.backends.local.folder import (
     relocated_checkpoint,
     stop_requests,
 )
-from kubesweep_operator.backends.local.gpus import GpuPool
+from kubesweep_operator.backends.local.gpus import Demand, GpuPool
 from kubesweep_operator.backends.local.ports import PortPool
 from kubesweep_operator.backends.local.preload import PreloadServers
 from kubesweep_operator.backends.local.reaper import Reaper
@@ -105,14 +105,16 @@ class LocalBackend:
     async def start_worker(self, experiment: Experiment, trial: Trial, assignment: Assignment) -> Worker:
         attempt = trial.status.attempts[-1]
         name = attempt.worker
-        waiting = "waiting for one of this machine's GPUs" if self._gpus.is_short_of(int(attempt.gpus)) else None
+        spec = experiment.spec
+        demand = Demand(int(attempt.gpus), 1 if attempt.alone else spec.trial.per_worker, spec.worker_count)
+        waiting = "waiting for one of this machine's GPUs" if self._gpus.must_wait(demand) else None
         view = Worker(
             name=name, uid=name, version=0, revision=attempt.revision, trial=trial.spec.number, waiting_for=waiting
         )
         log = log_path(self._store.folder, trial.name)
         worker = LocalWorker(assignment, log, self._reaper, partial(self.listener.hear, name))
         commands = partial(_commands, experiment, trial, assignment)
-        task = self._tasks.create_task(self._work(worker, view, int(attempt.gpus), commands, experiment.spec))
+        task = self._tasks.create_task(self._work(worker, view, demand, commands, spec))
         self._running[name] = worker, task
         task.add_done_callback(lambda _: self._running.pop(name))
         return view
@@ -144,11 +146,12 @@ class LocalBackend:
         self,
         worker: LocalWorker,
         view: Worker,
-        gpus: int,
+        demand: Demand,
         commands: Callable[[list[str], int], list[Command]],
         spec: ExperimentSpec,
     ) -> None:
-        async with self._gpus.share(gpus) as devices:
+        async with self._gpus.share(demand) as group:
+            devices, view = group.devices, replace(view, gpu_group=group.name)
             view = replace(view, version=1, held_since=utc_now(), trainer_started_at=utc_now(), waiting_for=None)
             self.listener.observe_worker(view)
             with self._ports.reserve() as port:

@@ -3,8 +3,12 @@
 import asyncio
 import os
 import subprocess
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple
 
 
 def find_gpus() -> list[str]:
@@ -18,24 +22,59 @@ def find_gpus() -> list[str]:
         return []
 
 
+@dataclass(slots=True, eq=False)
+class GpuGroup:
+    """What a pod is in a cluster: some GPUs, and the trials that share them."""
+
+    name: str
+    devices: list[str]
+    room: int
+
+
+class Demand(NamedTuple):
+    gpus: int
+    # How many trials may share them, and how many such groups there may be.
+    per_group: int
+    groups: int
+
+
 class GpuPool:
     def __init__(self, devices: list[str]) -> None:
         self.size = len(devices)
         self._free = list(devices)
-        self._returned = asyncio.Condition()
+        self._members: Counter[GpuGroup] = Counter()
+        self._names = map(str, count())
+        # First come, first served, so that the groups drain for a trial that must run alone.
+        self._turn = asyncio.Lock()
+        self._released = asyncio.Event()
 
-    def is_short_of(self, count: int) -> bool:
-        return len(self._free) < min(count, self.size)
+    def must_wait(self, demand: Demand) -> bool:
+        return self._turn.locked() or not (self._group_with_room(demand) or self._can_add_group(demand))
 
     @asynccontextmanager
-    async def share(self, count: int) -> AsyncIterator[list[str]]:
-        """Waits for `count` GPUs, or for all of them where there are fewer."""
-        async with self._returned:
-            await self._returned.wait_for(lambda: not self.is_short_of(count))
-            taken, self._free = self._free[:count], self._free[count:]
+    async def share(self, demand: Demand) -> AsyncIterator[GpuGroup]:
+        """Waits for a place on `demand.gpus` GPUs, or on all of them where there are fewer."""
+        async with self._turn:
+            while not ((group := self._group_with_room(demand)) or self._can_add_group(demand)):
+                self._released.clear()
+                await self._released.wait()
+            if group is None:
+                group = GpuGroup(next(self._names), self._free[: demand.gpus], demand.per_group)
+                del self._free[: demand.gpus]
+            self._members[group] += 1
         try:
-            yield taken
+            yield group
         finally:
-            async with self._returned:
-                self._free += taken
-                self._returned.notify_all()
+            self._members[group] -= 1
+            if not self._members[group]:
+                del self._members[group]
+                self._free += group.devices
+            self._released.set()
+
+    def _group_with_room(self, demand: Demand) -> GpuGroup | None:
+        """The fullest, so that another may become empty."""
+        groups = self._members.most_common() if demand.per_group > 1 else []
+        return next((group for group, members in groups if members < group.room), None)
+
+    def _can_add_group(self, demand: Demand) -> bool:
+        return len(self._members) < demand.groups and len(self._free) >= min(demand.gpus, self.size)
