@@ -59,8 +59,8 @@ def _with_warning(log: _Log, report: Report) -> Report:
 
 
 def _serve() -> None:
-    # The operator shares a container with this process, and must get the processor first.
-    os.nice(19)
+    # The operator shares a container with this process, and comes first. A lower priority would starve this one.
+    os.nice(5)
     readers = LogReaders()
     with suppress(EOFError):
         while True:

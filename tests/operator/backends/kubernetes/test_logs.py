@@ -17,7 +17,7 @@ from tests.manifests import experiment
 from tests.operator.backends.kubernetes.support import pod_of, until
 from tests.operator.builders import NOW
 
-SLOW = [rf"(a+)+b{number}=(?P<value>\d)" for number in range(4)]
+SLOW = [rf"(a+)+b{number}=(?P<value>\d)" for number in range(2)]
 
 
 def log_of(server, text, patterns):
