@@ -668,7 +668,7 @@ spec:
                     description: Seconds in attempts that were interrupted or failed, and in steps that were repeated.
                     type: number
                 type: object
-                description: The same four parts of the time for which trials held a worker, with or without GPUs.
+                description: The time for which trials held a worker, with or without GPUs, split as gpuHours is.
               deleted:
                 properties:
                   gpuHours:
@@ -703,7 +703,7 @@ spec:
                   runningSince:
                     format: date-time
                     type: string
-                    description: Unset while the clock stands still.
+                    description: 'Unset while no time is counted: before the first trial, while suspended and after the end.'
                 type: object
                 description: What counts against budget.duration.
               observedGeneration:

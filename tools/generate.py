@@ -32,7 +32,7 @@ def _editor_schema() -> Json:
 
 
 def _closed(node: Json) -> Json:
-    """Has editors flag unknown fields, except where the API server would keep them."""
+    """Makes editors flag unknown fields, except where the API server would keep them."""
     if "items" in node:
         return node | {"items": _closed(node["items"])}
     if "properties" not in node or node.get("x-kubernetes-preserve-unknown-fields"):

@@ -1,4 +1,4 @@
-"""Which trial is best. The operator, the command and the report all ask here."""
+"""Ranks trials. The operator, the command and the report all use this ranking."""
 
 import math
 from bisect import bisect_left
@@ -38,7 +38,7 @@ def rank(trial: Trial, objective: Objective) -> Rank | None:
         return None
     if status.phase is TrialPhase.SUCCEEDED:
         return False, 0, objective.loss(status.objective), trial.spec.number
-    # A trial that ran on for a while before its pause has not earned the next rung.
+    # Steps that a trial ran past its allotted step, before its pause took effect, do not count towards a higher rung.
     reached = min(status.step or 0, trial.allotted_steps or math.inf)
     rung = max((step for step in trial.spec.rungs if step <= reached), default=None)
     if rung is None:
@@ -56,8 +56,8 @@ def leaders(trials: Iterable[Trial], objective: Objective) -> list[Trial]:
 def paired_reruns(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
     """Each confirmed leader's reruns, in order of seed, on the seeds that every leader finished.
 
-    A leader that failed on a fresh seed is left out, unless every one did. One whose reruns have not finished, or not
-    begun, is not: the quickest leader would otherwise win.
+    A leader that failed on a fresh seed is left out, unless every one did. One whose reruns are unfinished or not yet
+    started stays in: the quickest leader would otherwise win.
     """
     by_leader: dict[str, dict[int, Trial]] = {}
     failed, latest = set(), (0, "")
@@ -103,7 +103,7 @@ def record_of(trial: Trial, objective: Objective) -> TrialRecord:
 def known_results(trials: Iterable[Trial], extra: str | None = None) -> tuple[KnownResult, ...]:
     """What a later sweep can learn from these trials, about their objective or else about that one of `metrics.extra`.
 
-    A fork's score is not its configuration's alone.
+    Forks are left out, because their scores also depend on their ancestors' parameters.
     """
     return tuple(
         KnownResult(

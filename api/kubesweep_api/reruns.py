@@ -1,4 +1,4 @@
-"""How sure the winner is, from the leaders' reruns on shared seeds."""
+"""Confidence intervals and a significance test for the winner, from the best trials' reruns on the same seeds."""
 
 import math
 import sys
@@ -53,7 +53,7 @@ class PairedTest:
     p_value: float
     """Two-sided, which allows for the winner having been picked from the same scores."""
     seeds_needed: int | None
-    """How many seeds would show a lead of this size four times in five. None if over MAX_SEEDS."""
+    """How many seeds would detect a lead of this size with 80% power. None if over MAX_SEEDS."""
 
     @property
     def settled(self) -> bool:
@@ -62,8 +62,8 @@ class PairedTest:
     @property
     def remedy(self) -> str:
         if self.seeds_needed is None:
-            return f"even {MAX_SEEDS} seeds would not settle it, so take whichever is cheaper"
-        return f"about {self.seeds_needed} seeds (confirm.seeds) would settle it, or take whichever is cheaper"
+            return f"even {MAX_SEEDS} seeds would not separate them, so use whichever is cheaper"
+        return f"about {self.seeds_needed} seeds (confirm.seeds) would separate them, or use whichever is cheaper"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -97,7 +97,7 @@ class Confirmation:
         if self.test is None:
             return []
         winner, runner_up = self.contenders[:2]
-        settled = f"That is more than noise: {self.seeds} seeds settle it."
+        settled = f"That is statistically significant with {self.seeds} seeds."
         holds = "holds whichever seed is left out" if self.stable else "changes if one seed is left out"
         return [
             f"{winner.trial} leads {runner_up.trial} by {self.test.lead}; paired t-test p = {self.test.p_value:.2g}.",
@@ -140,7 +140,7 @@ def _difference(first: float, second: float) -> float:
 
 
 def _deviation(values: Sequence[float]) -> float:
-    """Of halves, since `stdev` raises an error if its result is above the float range."""
+    """The standard deviation. The values are halved first, since `stdev` raises an error if its result overflows."""
     return 2 * stdev(value / 2 for value in values)
 
 

@@ -48,7 +48,7 @@ class Clock(Model):
     elapsed_seconds: float = 0
     """Time counted before runningSince."""
     running_since: datetime | None = None
-    """Unset while the clock stands still."""
+    """Unset while no time is counted: before the first trial, while suspended and after the end."""
 
 
 class StatusCondition(Model):
@@ -85,7 +85,7 @@ class ExperimentStatus(Model):
     gpu_hours_saved: float = 0
     """An estimate of what training the outperformed trials to maxSteps would have added."""
     trial_seconds: TimeAccount = Field(default_factory=TimeAccount)
-    """The same four parts of the time for which trials held a worker, with or without GPUs."""
+    """The time for which trials held a worker, with or without GPUs, split as gpuHours is."""
     deleted: Deleted = Field(default_factory=Deleted)
     """What Trials that were deleted had spent. It still counts against the budget."""
     last_trial_number: int = 0

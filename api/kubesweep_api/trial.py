@@ -40,13 +40,13 @@ class TrialSpec(Model):
     steps: int | None = None
     """The step that the scheduler first allowed it to train to. A promotion raises status.allottedSteps."""
     rungs: tuple[float, ...] = ()
-    """Steps at which the scheduler may judge this trial. The curve keeps the first report at or past each."""
+    """Steps at which the scheduler may stop or pause it. The curve keeps the first report at or past each."""
     notes: Parameters = Field(default_factory=dict)
-    """What the scheduler wants to remember, such as a bracket or a population member."""
+    """Data that the scheduler stores with the trial, such as a bracket or a population member."""
     parent: Parent | None = None
-    """Set on a fork."""
+    """Set on a fork: a trial that starts from another trial's checkpoint."""
     confirms: str | None = None
-    """Set on a rerun of a leader on a fresh seed: that leader's name."""
+    """Set on a rerun for confirm: the name of the trial that it trains again on a new seed."""
     stop: bool = False
     """Set this to stop the trial. It keeps its curve."""
 
@@ -100,9 +100,9 @@ class Attempt(Model):
     last_report_at: datetime | None = None
     """When the report of toStep was printed."""
     heard_at: datetime | None = None
-    """When it last reported. If its worker vanishes unseen, it is taken to have ended then."""
+    """When it last reported. Used as its end time if its worker disappears while no operator runs."""
     finished_at: datetime | None = None
-    """When the trainer was gone."""
+    """When the trainer ended."""
     reason: TrialReason | None = None
     """How it ended, or why it is being ended."""
     exit_code: int | None = None
@@ -204,7 +204,7 @@ class TrialStatus(Model):
     checkpoint_attempt: int = 1
     """Only in Trials stored by version 0.1.0: the earliest attempt whose folder may hold the checkpoint."""
     save_patterns: tuple[str, ...] = ()
-    """What this trial showed about the files of one save, as hashes. Other trials are paused sooner with it."""
+    """Hashes of the names of the files that one checkpoint save writes. They let other trials be paused sooner."""
     start_time: datetime | None = None
     """When its first attempt started."""
     completion_time: datetime | None = None
@@ -216,7 +216,7 @@ class TrialStatus(Model):
     log_tail: str | None = None
     """The last lines of output of an attempt that failed."""
     warnings: dict[str, str] = Field(default_factory=dict)
-    """What looked wrong, by kind."""
+    """Warning messages, by kind."""
 
 
 class Trial(Model):
@@ -228,7 +228,7 @@ class Trial(Model):
     spec: TrialSpec
     """What is trained."""
     status: TrialStatus = Field(default_factory=TrialStatus)
-    """How the training goes."""
+    """The training's progress and results."""
 
     @property
     def name(self) -> str:
@@ -236,7 +236,7 @@ class Trial(Model):
 
     @property
     def label_words(self) -> frozenset[str]:
-        """Those of `status.label` that do not name this trial or its parameters, as "svm" may in "svm accuracy"."""
+        """The words of `status.label` except the trial's name and parameter values, such as "svm" in "svm accuracy"."""
         own = " ".join(map(str, (self.name, *self.spec.parameters.values())))
         *words, head = (self.status.label or "").lower().split(" ")
         return frozenset(words).difference(own.lower().split()) | {head}

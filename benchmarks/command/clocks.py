@@ -28,7 +28,7 @@ def least_seconds(
 
 
 def processor_seconds(folder: Path, program: str, *arguments: object, repeats: int = _REPEATS) -> float:
-    """Of a program of this environment and its children, from start to exit."""
+    """The processor time of a program in this environment and its children, from start to exit."""
 
     def run() -> None:
         result = subprocess.run([_BIN / program, *map(str, arguments)], cwd=folder, capture_output=True)

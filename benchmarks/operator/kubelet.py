@@ -55,7 +55,7 @@ async def finish_all(api: Api, namespace: str) -> None:
 
 
 async def report_exits(api: Api, namespace: str, reported_at: list[float]) -> None:
-    """As a sidecar does: it has called before its trainer exits, and reports the exit before the kubelet knows."""
+    """Acts as a sidecar: reports once before the trainer exits, and reports the exit before the kubelet does."""
     async with aiohttp.ClientSession("http://127.0.0.1:8080") as session:
         async for pod in new_pods(api, namespace):
             bound = {"apiVersion": "v1", "kind": "Pod", "name": pod["metadata"]["name"]}

@@ -1,4 +1,7 @@
-"""Times on a real kubelet. Every trainer asks for all of the node's GPUs, so one runs at a time, and stamps a file."""
+"""Times on a real kubelet.
+
+Every trainer asks for all of the node's GPUs, so one runs at a time. Each writes timestamps to a file.
+"""
 
 import itertools
 import tempfile
@@ -20,7 +23,7 @@ ONE_SECOND = f"{STAMP}; sleep 1; echo loss=1; touch /stamps/$HOSTNAME; {STAMP}"
 
 
 class Stage(Namespace):
-    """A namespace, and a folder of the node for its trainers' stamps."""
+    """A namespace, and a folder of the node for its trainers' timestamps."""
 
     _numbers = itertools.count()
 
@@ -60,7 +63,7 @@ class Stage(Namespace):
 
 
 def bare_pods(stage: Stage) -> list[float]:
-    """The floor: the next pod is already pending."""
+    """The lower bound: the next pod is already pending."""
     pods = (
         {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"p{i}"}, "spec": stage.pod(ONE_SECOND)}
         for i in range(TRIALS)
@@ -103,7 +106,10 @@ def time_to_first_pod(stage: Stage) -> list[float]:
 
 
 def rung_to_signal(stage: Stage) -> list[float]:
-    """The first trials set the bar. Each later one is worse, stamps, prints, and stamps again on SIGTERM."""
+    """The first trials score best.
+
+    Each later one writes a timestamp, prints a worse score, and writes one on SIGTERM.
+    """
     lose = f"trap '{STAMP}; exit' TERM; sleep 1; {STAMP}; echo loss=$n; sleep 30 & wait"
     script = f"n=${{KUBESWEEP_TRIAL#tune-}}; if [ $n -le 20 ]; then printf 'loss=%s\\n' $n $n $n; else {lose}; fi"
     stage.sweep(script, 45, scheduler={"name": "asha", "maxSteps": 3}, trial={"reusePods": True})

@@ -1,4 +1,4 @@
-"""How often each warning is drawn by healthy and by faulty sweeps: python -m benchmarks.results.false_alarms"""
+"""How often each warning appears in healthy and in faulty sweeps: python -m benchmarks.results.false_alarms"""
 
 import argparse
 from collections import Counter

@@ -16,7 +16,7 @@ class Problem:
     function: Function
     noise: float = 0
     fault: str | None = None
-    """The kind of warning that it should draw."""
+    """The kind of warning that it should trigger."""
 
     def sweep(self, **spec: Any) -> Sweep:
         return simulate(experiment_of(self.parameters, **spec), self.function, noise=self.noise)

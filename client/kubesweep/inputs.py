@@ -23,7 +23,7 @@ def read_text(file: Path, *, max_mebibytes: int) -> str:
     with open_input(file) as stream:
         data = stream.read(max_mebibytes * 2**20 + 1)
     if len(data) > max_mebibytes * 2**20:
-        raise InputError(f"{file}: larger than the limit of {max_mebibytes} MiB; leave out what is bulky")
+        raise InputError(f"{file}: larger than the limit of {max_mebibytes} MiB; make it smaller")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

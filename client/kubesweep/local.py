@@ -49,7 +49,7 @@ def folder_for(experiment: Experiment, folder: str | PathLike[str] | None) -> Pa
 
 
 def as_run_here(experiment: Experiment) -> Experiment:
-    """Marked if its template asks for GPUs and this machine has none."""
+    """The Experiment, annotated if its template asks for GPUs and this machine has none."""
     annotations = {
         key: text for key, text in (experiment.metadata.annotations or {}).items() if key != NO_GPUS_ANNOTATION
     }

@@ -1,4 +1,4 @@
-"""A sweep's record, wherever it came from."""
+"""A snapshot of a sweep, from a cluster, a run folder or an export."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -49,7 +49,7 @@ class Sweep:
 def ran_without_gpus(experiment: Experiment) -> bool:
     """Whether its GPU time is only nominal, kept so that budget.gpuHours ends a run on a machine that has none."""
     metadata = experiment.metadata
-    # The annotation may come along when such an Experiment is submitted to a cluster, which gives it a version.
+    # Ignore the annotation if the Experiment was later submitted to a cluster, which its resourceVersion shows.
     return NO_GPUS_ANNOTATION in (metadata.annotations or {}) and metadata.resource_version is None
 
 

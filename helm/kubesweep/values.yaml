@@ -40,7 +40,7 @@ sidecar:
     limits: {cpu: 500m, memory: 192Mi}
 
 crds:
-  # CRDs that kubectl or another release put there are left to it, upgrades included.
+  # CRDs that kubectl or another release installed are neither replaced nor upgraded.
   install: true
 
 admissionPolicy:

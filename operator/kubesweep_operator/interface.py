@@ -1,4 +1,4 @@
-"""All that the reconciler asks of the place where trials run."""
+"""The interface that a back end (Kubernetes or local) gives the reconciler."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,11 +17,11 @@ class Unavailable(Exception):
 
 
 class Blocked(Exception):
-    """The request was refused for a reason that someone else can lift, such as a quota."""
+    """The request was refused for a reason that may go away, such as a full quota."""
 
 
 class Crowded(Blocked):
-    """Blocked by a limit that finished workers count against too."""
+    """Blocked by a limit on the number of pods, which deleting finished workers can free."""
 
 
 class Conflict(Exception):
@@ -47,11 +47,11 @@ class Layout:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Ending:
-    """How a trainer came to be gone."""
+    """When and how a trainer ended."""
 
     at: datetime
     exit_code: int | None = None
-    # Set when the exit code is not the whole story.
+    # Set when the exit code alone does not give the cause, as after an eviction.
     reason: TrialReason | None = None
     message: str = ""
 
@@ -72,12 +72,12 @@ class Worker:
     held_since: datetime | None = None
     trainer_started_at: datetime | None = None
     waiting_for: str | None = None
-    # What its node is doing before the trainer can start. Worth a word only if it takes long.
+    # What its node is doing before the trainer can start. Shown only if it takes long.
     preparing: str | None = None
     # What it waits for, if it holds resources and the wait may never end, as for a missing volume or image.
     stuck_on: str | None = None
     ending: Ending | None = None
-    # False while more is to be heard about the ending, from the sidecar or from the other nodes.
+    # False while more details of the ending may arrive, from the sidecar or from the other nodes.
     settled: bool = True
     # Whether a report of exit 0 is enough, which it is not while other nodes may yet fail.
     alone: bool = True
@@ -129,7 +129,7 @@ class Backend(Protocol):
     def send(self, worker: str, order: Order) -> None: ...
 
     async def salvage(self, worker: Worker, assignment: Assignment) -> Report | None:
-        """What the log holds of a worker that ended without a last report, or None if that is lost too."""
+        """Rebuilds the last report from the log of a worker that ended without one. None if the log is gone too."""
 
     async def end_worker(self, worker: Worker) -> None:
         """Stops all that runs in it, and keeps its log."""
@@ -139,4 +139,5 @@ class Backend(Protocol):
     async def discard_checkpoints(self, experiment: Experiment, trial: Trial, folders: Sequence[str]) -> None:
         """Returns when they are gone. `trial` is one of those that wrote them. May raise `Blocked`."""
 
-    def announce(self, reason: str, message: str, *, warning: bool = False) -> None: ...
+    def announce(self, reason: str, message: str, *, warning: bool = False) -> None:
+        """Records an event for the user: a Kubernetes Event in a cluster."""

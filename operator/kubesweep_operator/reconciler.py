@@ -78,7 +78,7 @@ class Reconciler:
         self.woken.set()
 
     def interrupt(self) -> None:
-        """Takes back every attempt, so that this process can end. Another may go on with the sweep."""
+        """Stops every attempt without failing its trial, so that this process can exit and another can resume."""
         self._interrupted = True
         self.woken.set()
 
@@ -106,7 +106,7 @@ class Reconciler:
             self.woken.set()
 
     def seconds_left(self) -> float | None:
-        """How long workers may go on if they hear no more from us."""
+        """Seconds until a budget runs out. Workers enforce this limit if the operator becomes unreachable."""
         budget = self._experiment.spec.budget
         if self._runner is None or (budget.duration is None and budget.gpu_hours is None):
             return None
@@ -126,7 +126,7 @@ class Reconciler:
             self.status = await runner.run(self.status, watch_events, interrupted=self._interrupted)
             await self._status_writer.write(self.status, runner.timers)
         except Unavailable:
-            # This pass may have taken changes without acting on them.
+            # This pass may have cleared change flags without acting on them.
             self.workers.mark_all_changed()
             raise
         if self._status_writer.stored.phase.ended and self.status.phase.ended:
@@ -147,7 +147,7 @@ class Reconciler:
                     continue
                 delay = 0.05
                 after_pass(loop.time() - began)
-                # A pass that awaited nothing real must still let the other experiments have their turn.
+                # Yield to the other experiments, even if this pass never blocked.
                 await asyncio.sleep(0)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(None if due is None else (due - self._clock()).total_seconds()):

@@ -28,13 +28,13 @@ def test_a_failure_ranks_below_every_finished_trial_and_a_rerun_not_at_all():
     ) == [3, 1]
 
 
-def test_aggregate_best_is_a_running_best_that_hides_no_divergence():
+def test_aggregate_best_is_a_running_best_that_keeps_non_finite_steps():
     objective = Objective(metric="accuracy", direction="maximize", aggregate="best")
 
     assert scores(((1, 0.5), (2, 0.7), (3, 0.6), (4, None)), objective) == ((1, 0.5), (2, 0.7), (3, 0.7), (4, None))
 
 
-def test_reruns_are_paired_by_seed_and_a_leader_that_fails_one_is_out():
+def test_reruns_are_paired_by_seed_and_a_leader_with_a_failed_rerun_is_left_out():
     def rerun(leader, seed, phase="Succeeded"):
         return finished(9, [(1, 1.0)], phase, confirms=leader, seed=seed)
 
@@ -46,7 +46,7 @@ def test_reruns_are_paired_by_seed_and_a_leader_that_fails_one_is_out():
     }
 
 
-def test_neither_a_search_nor_a_later_sweep_hears_of_the_holdout():
+def test_the_holdout_is_sent_to_neither_the_search_nor_a_later_sweep():
     trial = finished(1, [(1, 0.5)])
     trial = trial.replace(status=trial.status.replace(holdout=0.987))
 

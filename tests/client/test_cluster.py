@@ -103,7 +103,7 @@ def test_a_source_folder_of_the_same_name_does_not_hide_the_experiment(cluster, 
         (["stored", "-n", "other"], "in namespace other; it has none"),
         (["stored", "--context", "bare"], "in namespace default"),
         (["stored", "--context", "guest"], "the cluster refused: Unauthorized"),
-        (["stored", "--context", "absent"], "no cluster to ask"),
+        (["stored", "--context", "absent"], "no usable cluster"),
     ],
 )
 def test_looking_in_the_wrong_place_is_explained(cluster, arguments, message):
@@ -122,11 +122,11 @@ def test_the_dashboard_offers_the_namespace_and_the_runs_here(cluster):
 
 
 def test_without_a_cluster_the_dashboard_offers_the_runs_here_if_there_are_any():
-    assert "no cluster to ask" in kubesweep("dashboard").stderr
+    assert "no usable cluster" in kubesweep("dashboard").stderr
     shutil.copytree(FIXTURES / "run-folder-1", "sweeps/stored")
     shelf = Shelf([])
     assert list(shelf.experiments()) == ["stored.local"]
-    assert "no cluster to ask" in shelf.problem
+    assert "no usable cluster" in shelf.problem
 
 
 def test_status_shows_why_a_spec_that_cannot_be_read_failed(cluster):

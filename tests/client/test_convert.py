@@ -194,7 +194,7 @@ def test_a_range_means_what_its_algorithm_made_of_it(name, old, extras, change):
     assert change in changes
 
 
-def test_listed_values_keep_their_spelling_and_odd_names_are_mended():
+def test_listed_values_keep_their_spelling_and_invalid_names_are_fixed():
     parameters = [
         parameter("discrete", list=["0.1", "1e-3", "2", "1.0"], distribution="uniform"),
         parameter("categorical", name="--use bn", list=["yes", "010", "true"]),
@@ -228,7 +228,7 @@ def test_the_command_keeps_what_katibs_shell_made_of_it(old, new):
     assert "primaryContainerName" in changes
 
 
-def test_a_value_of_two_words_still_meets_a_shell():
+def test_a_value_of_two_words_is_still_split_by_a_shell():
     spec, _ = converted(katib(parameters=[parameter("categorical", list=["1", "1 --decay"])]))
     assert trainer(spec)["command"] == ["sh", "-c", "fit --lr=${params.lr}"]
 

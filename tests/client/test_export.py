@@ -91,7 +91,7 @@ def test_a_parameter_named_like_a_column_gets_its_own():
     assert row["params.seed"] == "4" != row["seed"]
 
 
-def test_a_trial_that_comes_back_has_one_row():
+def test_a_restarted_trial_has_one_row():
     sweep = load(EXPORT)
     first, second, _ = sweep.trials
     table = GrowingCsv(Path("trials.csv"), sweep.experiment)
@@ -142,7 +142,7 @@ BAD_TARGETS = {
     "another folder": (Path.cwd, "is not the folder of a run"),
     "an impossible path": (lambda: "x." * 500, "File name too long"),
     "nothing": (lambda: "absent.json", "does not exist"),
-    "a name, with no kubeconfig": (lambda: "toy", "no cluster to ask"),
+    "a name, with no kubeconfig": (lambda: "toy", "no usable cluster"),
 }
 
 
@@ -156,7 +156,7 @@ def test_a_bad_target_exits_2(make, message):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["stop", EXPORT, "1"], "is only a record"),
+        (["stop", EXPORT, "1"], "is an export"),
         (["logs", EXPORT], "an export holds no logs"),
         (["logs", EXPORT, "../other"], "stored has no trial '../other'"),
         (["export", EXPORT, "--format", "tensorboard"], "name it with --to"),

@@ -42,7 +42,7 @@ def test_run_status_and_the_report_quote_the_line_of_the_best_score():
     assert quote.replace("<", "&lt;").replace(">", "&gt;") in Path("report.html").read_text()
 
 
-def test_an_ambiguous_name_ends_the_sweep_after_one_trial_and_can_be_put_right():
+def test_an_ambiguous_name_ends_the_sweep_after_one_trial_and_can_be_corrected():
     script = 'echo "[train] loss: 0.0$1"; echo "[valid] loss: 0.$1"'
     result, sweep = run(range(1, 9), script)
 

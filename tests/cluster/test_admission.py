@@ -71,7 +71,7 @@ def test_every_example_is_admitted():
     assert len(admitted.splitlines()) == len(examples) > 0
 
 
-def test_fields_explain_themselves():
+def test_kubectl_explain_describes_the_fields():
     assert "orders of magnitude" in SYSTEM.kubectl("explain", "sweep.spec.parameters.scale").stdout
 
 

@@ -21,7 +21,7 @@ def test_a_script_that_always_fails_ends_the_sweep_after_five_attempts(ns):
 
 
 @BOTH_WAYS
-def test_endings_are_told_apart(ns, reuse):
+def test_each_way_of_ending_gets_its_own_reason(ns, reuse):
     scripts = {
         "Completed": "echo loss=0.4",
         "Diverged": "echo loss=0.1; echo loss=inf",
@@ -88,7 +88,7 @@ def kill_sidecar_container(ns, trial):
     ns.inside(trial, "kill -9 $(ps | awk '/[k]ubesweep_sidecar/ { print $1 }')")
 
 
-def test_a_dead_sidecar_container_is_made_up_for_by_the_log(ns):
+def test_the_log_is_read_if_the_sidecar_container_dies(ns):
     script = f"echo loss=3; {GATE}; rm /tmp/go; echo loss=2; {GATE}; echo loss=1"
     ns.apply(manifest(script, pod={"shareProcessNamespace": True}))
     (trial,) = ns.running(step=1)

@@ -44,7 +44,7 @@ def query(tmp_path):
         server.kill()
 
 
-def test_an_experiments_series_come_and_go_with_it(ns, query):
+def test_metric_series_appear_and_disappear_with_their_experiment(ns, query):
     gpu = {"resources": {"limits": {"nvidia.com/gpu": 1}}}
     ns.complete(manifest(parameters=[choices("x", 0.25, 3)], container=gpu, budget={"trials": 2}))
     ours = f'namespace="{ns.name}",experiment="tune"'

@@ -42,7 +42,7 @@ def test_a_report_is_taken_only_from_the_pod_that_runs_the_attempt(ns):
 
 
 @pytest.mark.testbed
-def test_namesakes_have_separate_histories(make_namespace):
+def test_experiments_with_the_same_name_have_separate_histories(make_namespace):
     here, there = make_namespace(), make_namespace()
     here.apply(manifest(f"echo loss=1; {FOREVER}"))
     there.apply(manifest(f"echo loss=2; {GATE}"))
@@ -64,7 +64,7 @@ def test_the_trainer_cannot_read_the_sidecars_token(ns):
     assert ns.complete(manifest(script, pod={"automountServiceAccountToken": False}))[0].status.objective == 0
 
 
-def test_an_experiment_gives_no_more_than_a_pod_would(ns):
+def test_creating_an_experiment_needs_the_right_to_create_pods(ns):
     ns.kubectl("create", "role", "sweeper", "--verb=*", "--resource=experiments.kubesweep.dev,trials.kubesweep.dev")
     ns.kubectl("create", "rolebinding", "sweeper", "--role=sweeper", "--user=sweeper")
     ns.kubectl("create", "rolebinding", "editor", "--clusterrole=edit", "--user=editor")

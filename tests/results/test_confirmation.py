@@ -20,7 +20,7 @@ def test_the_statistics_are_those_of_scipy():
     assert f"about {found.test.seeds_needed} seeds" in found.warning
 
 
-def test_the_seeds_said_to_be_needed_find_the_lead_four_times_in_five():
+def test_the_estimated_number_of_seeds_gives_80_percent_power():
     leads = np.subtract(FIRST, SECOND)
     needed = confirmation_of(with_reruns([FIRST, SECOND])).test.seeds_needed
     repeats = np.random.default_rng(0).normal(leads.mean(), leads.std(ddof=1), (needed, 4000))

@@ -107,7 +107,7 @@ def test_curves_that_fall_by_orders_of_magnitude_give_no_impossible_score():
     assert means["a"][-1] > 10
 
 
-def test_one_all_but_diverged_trial_does_not_flatten_the_rest():
+def test_one_nearly_diverged_trial_does_not_dominate_the_model():
     results = [({"a": n / 40}, 1e12 if n == 40 else n / 40) for n in range(41)]
     found = dependence(sweep_of(floats("a"), results), grid_points=5)
     assert found.means["a"][:4] == pytest.approx([0, 0.25, 0.5, 0.75], abs=0.05)
@@ -128,7 +128,7 @@ def test_an_unknown_parameter_is_refused_with_the_nearest():
         dependence(network(), parameters=["layer"])
 
 
-def test_ancestors_widen_the_picture():
+def test_ancestors_widen_the_axes():
     earlier = sampled(floats("a", high=4), lambda p: p["a"], 60, name="earlier")
     found = dependence(sampled(floats("a"), lambda p: p["a"], 10), ancestors=[earlier], grid_points=3)
     assert found.means["a"] == pytest.approx([0, 2, 4], abs=0.15)

@@ -130,7 +130,7 @@ def test_the_winner_as_a_command_line_passes_any_value_through_a_shell(kubesweep
 @pytest.mark.parametrize(
     ("sweep", "note"), [(lambda: still_running(network()), "has not ended"), (population, "changed as it trained")]
 )
-def test_a_winner_that_is_not_the_whole_story_comes_with_a_note(kubesweep, tmp_path, sweep, note):
+def test_a_winner_with_a_caveat_is_printed_with_a_note(kubesweep, tmp_path, sweep, note):
     result = kubesweep("winner", exported(sweep(), tmp_path))
     assert note in result.stderr
     assert yaml.safe_load(result.stdout)["kind"] == "Pod"

@@ -16,12 +16,12 @@ def test_a_sweep_draws_the_warning_for_its_fault_and_no_other(problem):
 
 @pytest.mark.parametrize("algorithm", ["bayesian", "sobol", "tpe", "cmaes"])
 @pytest.mark.parametrize("scheduler", ["none", "median", "asha", "hyperband", "freeze-thaw"])
-def test_a_healthy_sweep_is_quiet_under_every_search(algorithm, scheduler):
+def test_a_healthy_sweep_gets_no_warning_under_any_search(algorithm, scheduler):
     search = {"algorithm": {"name": algorithm}, "scheduler": {"name": scheduler, "maxSteps": 3}}
     assert warnings_of(PROBLEMS["network"].sweep(trials=24, **search)) == {}
 
 
-def test_a_population_may_gather_in_one_place():
+def test_a_converged_pbt_population_gets_no_warning():
     assert warnings_of(population()) == {}
 
 
@@ -57,7 +57,7 @@ EARLY_AND_FINAL = {
 
 @pytest.mark.parametrize("count", [12, 18])
 @pytest.mark.parametrize(("early", "final"), EARLY_AND_FINAL.values(), ids=EARLY_AND_FINAL)
-def test_the_first_step_does_not_speak_for_a_full_training(count, early, final):
+def test_scores_at_the_first_step_give_no_edge_warning(count, early, final):
     assert warnings_of(stopped_early(count, early, final)) == {}
 
 
@@ -142,7 +142,7 @@ def test_a_float_named_like_a_count_is_noticed_from_the_manifest(name):
     ],
     ids=str,
 )
-def test_other_parameters_are_left_in_peace(fields):
+def test_other_parameters_get_no_integer_warning(fields):
     assert review_space([Parameter(**{"name": "layers", "type": "float", "min": 1, "max": 10} | fields)]) == {}
 
 

@@ -71,7 +71,7 @@ def test_mixed_choices_become_text_and_the_holdout_stays_out(tmp_path):
     assert {tag for run in runs for tag in run.Tags()["scalars"]} == {"<i>loss</i>"}
 
 
-def test_a_namesake_is_not_mixed_into_an_earlier_export(tmp_path):
+def test_a_sweep_with_the_same_name_is_not_mixed_into_an_earlier_export(tmp_path):
     TensorBoardExport(str(tmp_path)).write(moment([1]))
     sweep = moment([2, 2])
     namesake = Sweep(sweep.experiment.replace(metadata=sweep.experiment.metadata.replace(uid="another")), sweep.trials)

@@ -53,7 +53,7 @@ def test_a_rung_is_passed_by_the_first_report_at_or_past_it():
     assert revisions[0] == revisions[1] < revisions[2]
 
 
-def test_a_million_points_stay_small_and_keep_what_decides():
+def test_a_million_points_are_thinned_and_keep_the_rungs_and_the_best():
     collector = Collector(Reading(objective="loss", rungs=(1000, 500_001)))
     collector.feed(b"loss=5\n" * 776 + b"loss=2\n" + b"loss=5\n" * 700_000 + b"loss=1\n" + b"loss=4\n" * 299_222)
     curve = collector.progress().curve
@@ -106,7 +106,7 @@ def test_the_holdout_is_that_of_the_best_step(log, holdout):
     assert collect(log, **BEST_WITH_HOLDOUT).holdout == holdout
 
 
-def test_a_step_back_gives_the_score_to_an_earlier_line():
+def test_after_a_step_goes_back_the_score_comes_from_an_earlier_line():
     log = "epoch=1 loss=9 test=0.1\nepoch=2 loss=5 test=0.2\nepoch=3 loss=1 test=0.3\nepoch=3 loss=7 test=0.4\n"
     progress = collect(log, step="epoch", **BEST_WITH_HOLDOUT)
     assert (progress.line, progress.holdout) == ("epoch=2 loss=5 test=***", 0.2)

@@ -101,7 +101,7 @@ def test_a_file_that_holds_only_the_latest_result(tmp_path):
 
 
 @pytest.mark.parametrize("make", [os.mkfifo, os.mkdir, lambda _: None], ids=["pipe", "folder", "missing"])
-def test_what_is_no_file_is_named(tmp_path, make):
+def test_a_metrics_path_that_is_not_a_file_is_reported(tmp_path, make):
     make(tmp_path / "m")
     collector = Collector(Reading(objective="loss", file=str(tmp_path / "m")))
     collector.close()

@@ -147,7 +147,7 @@ def test_a_label_that_a_warning_offers_can_be_read(log):
 @pytest.mark.parametrize(
     "label", ["best loss", "min loss", "Std loss", "best, loss", "target loss", "best-so-far loss"]
 )
-def test_a_record_or_a_spread_is_read_only_by_its_own_name(label):
+def test_a_best_or_a_deviation_is_read_only_by_its_full_name(label):
     assert read(f"{label}: 0.1\n") == ({}, set())
     assert read(f"{label}: 0.1\n", label.replace(",", "")) == ({1: 0.1}, set())
 
@@ -212,7 +212,7 @@ def test_a_table_without_scores_does_not_shift_the_steps():
     assert read(log, step="steps") == ({20: 2, 30: 1}, set())
 
 
-def test_the_holdout_s_label_is_no_rival_to_the_objective():
+def test_the_holdout_label_does_not_make_the_objective_ambiguous():
     log = "val loss: 0.5 test loss: 0.7\n"
     assert read_steps(Reading(objective="loss", holdout="test loss"), [log.encode()]) == (
         [(1, {"loss": 0.5, "test loss": 0.7})],

@@ -109,7 +109,7 @@ async def test_checkpoints_that_could_not_be_deleted_while_trials_ran_go_at_the_
     check(world)
 
 
-async def test_a_reused_workers_whole_life_is_spending():
+async def test_a_reused_workers_whole_lifetime_is_charged():
     world = calm(sweep(parallelism=2, budget={"trials": 5}, **SAFE, **REUSE))
     await world.run()
 
@@ -143,7 +143,7 @@ async def test_a_slow_service_is_asked_ahead_unless_trials_run_one_at_a_time(mon
     world.operator.reconciler.close()
 
 
-async def test_the_suggestion_service_hears_of_each_change_once():
+async def test_each_change_is_sent_to_the_suggestion_service_once():
     world = calm(sweep(parallelism=4, budget={"trials": 100}, **SAFE))
     suggest, sizes = world.operator.suggestions, []
 

@@ -15,8 +15,8 @@ def main() -> None:
     # In an ASCII locale, a name in another script is shown escaped rather than ending the command.
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # At its usual pace, the collector takes longer than the parsing when thousands of Trials are read.
+    # With its default threshold, garbage collection takes longer than parsing when thousands of Trials are read.
     gc.set_threshold(100_000)
-    # Nor need it go through every library's objects just before the process ends.
+    # Also skip the collection of every library's objects at exit.
     atexit.register(gc.freeze)
     app()

@@ -22,7 +22,7 @@ def steps_in(log: Path, spec: ExperimentSpec) -> tuple[Iterator[str], list[str]]
     reading = reading_of(spec)
     if reading.tensorboard:
         if not log.is_dir():
-            raise InputError(f"{log} is no folder; metrics.tensorboard is set, so give the folder of the event files")
+            raise InputError(f"{log} is not a folder; metrics.tensorboard is set, so give the event files' folder")
         reading = replace(reading, tensorboard=str(log))
     steps, warnings = read_steps(reading, _chunks(log))
     return (_line(step, metrics) for step, metrics in steps), list(warnings.values())

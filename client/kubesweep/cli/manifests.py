@@ -58,7 +58,7 @@ def run(
 
 
 def _load_blas_with_one_thread() -> None:
-    """The search uses one thread, but OpenBLAS starts one a core as it loads. Trainers do not inherit the limit."""
+    """The search uses one thread, but OpenBLAS starts one per core on import. Trainers do not inherit the limit."""
     if (variable := "OPENBLAS_NUM_THREADS") not in os.environ:
         os.environ[variable] = "1"
         import_module("scipy.linalg")

@@ -103,8 +103,8 @@ def dashboard(
 
 def follow_up(
     target: TargetArgument,
-    algorithm: Annotated[FollowUpAlgorithm, Option(help="How to search what is left.")] = FollowUpAlgorithm.GRID,
-    trials: Annotated[int, Option(help="The most trials that it may take.")] = 27,
+    algorithm: Annotated[FollowUpAlgorithm, Option(help="The new sweep's algorithm.")] = FollowUpAlgorithm.GRID,
+    trials: Annotated[int, Option(help="The most trials in the new sweep.")] = 27,
     namespace: NamespaceOption = None,
     context: ContextOption = None,
 ) -> None:

@@ -39,7 +39,7 @@ def json_lines(sweep: Sweep) -> Iterator[str]:
     """The file's text, with one object on each line. Only the winner of an ended sweep has its holdout."""
     envelope = _Envelope(kind="List", metadata=_ListMetadata(annotations={FORMAT_ANNOTATION: FORMAT_VERSION}))
     yield envelope.model_dump_json().removesuffix("}") + ',"items":[\n'
-    # In a file, the clock of a sweep that still runs would never stop.
+    # Stop the clock, or the elapsed time of an exported running sweep would keep growing.
     status = tick(sweep.experiment.status, None, running=False, now=datetime.now(UTC))
     yield sweep.experiment.replace(status=status).model_dump_json(exclude_none=True)
     winner = sweep.winner.trial if sweep.winner else None

@@ -75,7 +75,7 @@ def csv_lines(sweep: Sweep) -> Iterator[str]:
 
 
 def csv_lines_as_trials_end(snapshots: Iterable[Sweep]) -> Iterator[str]:
-    """A row for each trial once it has ended. The winner's comes earlier than its holdout, so it may lack that."""
+    """A row for each trial once it has ended. The winner is not known yet, so its row may lack the holdout."""
     table, written = None, set[str]()
     for sweep in snapshots:
         if table is None:

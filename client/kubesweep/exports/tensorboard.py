@@ -34,7 +34,7 @@ _FILES_PER_REQUEST = 256
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _Progress:
     attempt: int = 0
-    """The latest that has reported. Until a new one does, the curve is still that of the one before."""
+    """The latest attempt that has reported. Until a new attempt reports, the curve is the previous one's."""
     step: float = -math.inf
     ended: bool = False
 

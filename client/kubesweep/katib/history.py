@@ -15,7 +15,7 @@ MAX_BYTES = 192 * 1024
 
 
 def add_history(draft: Draft, trials: Sequence[models.Trial]) -> None:
-    """Without its Trials, an exported Experiment still holds its best one."""
+    """Without its Trials, an exported Experiment still has its best trial's result."""
     own = [trial for trial in trials if _belongs(trial, draft.katib.metadata)]
     outcomes = [
         models.Outcome(parameter_assignments=trial.spec.parameter_assignments, observation=trial.status.observation)

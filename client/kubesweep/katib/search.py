@@ -142,7 +142,7 @@ def add_algorithm(draft: Draft) -> None:
 
 
 def _numeric_settings(draft: Draft, settings: _Settings, ours: str) -> Json:
-    # Katib takes 0 for the counts, where the least here is 1.
+    # Katib accepts 0 for the counts; kubesweep's minimum is 1.
     kept = {new: settings.number(old) or 1 for old, new in _SETTINGS.get(ours, {}).items() if old in settings}
     if "gamma" in kept:
         draft.note(

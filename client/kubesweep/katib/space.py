@@ -45,7 +45,7 @@ def add_parameters(draft: Draft) -> None:
 
 
 def listed_value(text: str) -> Value:
-    """A number if that is spelt as the trial got it from Katib; otherwise the text."""
+    """The value as a number if the script would get the same spelling as from Katib, and otherwise as text."""
     value = resolve(text)
     is_number = isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
     return value if value is not None and is_number and as_argument(value) == text else text

@@ -67,7 +67,7 @@ def add_template(draft: Draft, data: Json) -> None:
     if labels := labels | metadata.get("labels", {}):
         metadata["labels"] = labels
     if workload.metadata and (workload.metadata.labels or workload.metadata.annotations):
-        draft.note((*_WHERE, "metadata"), f"there is no {kind} now; its labels go on the pods, its annotations nowhere")
+        draft.note((*_WHERE, "metadata"), f"there is no {kind} now; its labels go on the pods, without its annotations")
     draft.spec["template"] = map_strings(({"metadata": metadata} if metadata else {}) | template, _with_our_labels)
     _choose_trainer(draft)
     _note_lifecycle(draft)

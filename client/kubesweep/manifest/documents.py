@@ -228,5 +228,5 @@ class _Builder:
         for source in reversed(sources):
             if not isinstance(source.value, dict):
                 raise self.refusal(line, f"<< got {source.value!r:.60}; give it a mapping, as in <<: *defaults")
-            # Against the YAML standard, kubectl lets a merge replace fields that are written above it.
+            # Contrary to the YAML standard, kubectl lets a merge replace fields that are written above it.
             node.children.update(source.children)

@@ -104,7 +104,7 @@ def _envelope_mistakes(file: Path, data: Json) -> Iterator[Mistake]:
 
 
 def _with_yaml_warnings(experiment: Experiment, document: Document) -> Experiment:
-    """As an annotation, so that they reach status.warnings. One that the file has is from an earlier file."""
+    """Stores the warnings as an annotation, so that they reach status.warnings. Replaces any old one in the file."""
     annotations = dict(experiment.metadata.annotations or {})
     annotations.pop(YAML_WARNINGS_ANNOTATION, None)
     if misread := "\n".join(_misread_values(experiment, document)):

@@ -1,1 +1,1 @@
-"""What a sweep found: how sure its winner is, what to try next, and the plots and pages that show it."""
+"""What a sweep found: the confidence in its winner, what to try next, and the plots and pages that show it."""

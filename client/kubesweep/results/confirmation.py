@@ -1,4 +1,4 @@
-"""How sure a sweep's winner is."""
+"""Confidence intervals and a significance test for a sweep's winner."""
 
 from kubesweep.sweep import Sweep
 from kubesweep_api.reruns import Confirmation, confirmation

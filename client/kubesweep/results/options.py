@@ -18,7 +18,7 @@ _LIMITS = {"grid_points": (2, 200), "samples": (1, 1000), "smoothing": (0, 1.3)}
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PlotOptions:
     parameters: Sequence[str] = ()
-    """The parameters of the dependence matrix, such as lr, dropout or dropout[0]. Empty, the most important."""
+    """The parameters of the dependence matrix, such as lr, dropout or dropout[0]. If empty, the most important."""
     grid_points: int = 20
     """Values of each numeric parameter at which the dependence is computed."""
     samples: int = 50

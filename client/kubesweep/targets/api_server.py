@@ -28,7 +28,7 @@ class ApiServer:
         try:
             default_namespace = _log_in(settings, context)
         except (config.ConfigException, yaml.YAMLError, OSError) as error:
-            raise ClusterError(f"no cluster to ask ({error}); check KUBECONFIG and --context. {LOCAL_HINT}") from None
+            raise ClusterError(f"no usable cluster ({error}); check KUBECONFIG and --context. {LOCAL_HINT}") from None
         # Enough for a dropped connection or a 429, and few enough to fail quickly when nothing listens.
         settings.retries = urllib3.Retry(total=2, backoff_factor=0.2, raise_on_status=False)
         self.namespace = namespace or default_namespace

@@ -35,4 +35,4 @@ class ExportedTarget:
         return stored_tail(trial_named(self.load(), trial_name), "an export holds no logs")
 
     def stop(self, trial_name: str) -> None:
-        raise InputError(f"{self.file} is only a record; to stop {trial_name}, name its experiment or its run folder")
+        raise InputError(f"{self.file} is an export; to stop {trial_name}, name its experiment or its run folder")

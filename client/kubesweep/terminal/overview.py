@@ -62,7 +62,7 @@ def progress_line(spec: ExperimentSpec, status: ExperimentStatus) -> str:
 
 def headline(name: str, status: ExperimentStatus) -> Text:
     state = f"{status.phase} ({status.reason})" if status.reason else str(status.phase)
-    unseen = ": the operator has not taken it up yet" if status.observed_generation is None else ""
+    unseen = ": the operator has not processed it yet" if status.observed_generation is None else ""
     message = styled(f": {status.message}" if status.message else unseen)
     return Text.assemble(styled(f"{name}: ", "bold"), (state, f"bold {_COLOURS.get(status.phase, 'cyan')}"), message)
 
@@ -97,7 +97,7 @@ def spending(experiment: Experiment) -> str:
 
 
 def time_shares(experiment: Experiment) -> str:
-    """Of the GPU time, or where there is none, of the time for which trials held a worker."""
+    """The starting, training, idle and lost shares of the GPU time, or of worker time if there are no GPUs."""
     status = experiment.status
     parts = status.trial_seconds.model_dump()
     if status.gpu_hours_training and not ran_without_gpus(experiment):

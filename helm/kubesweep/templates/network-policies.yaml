@@ -9,7 +9,7 @@ spec:
   podSelector:
     matchLabels:
       {{- include "kubesweep.selector" (list $ $component) | nindent 6 }}
-  {{- /* The suggestion service calls nobody. */}}
+  {{- /* The suggestion service makes no outgoing connections. */}}
   policyTypes: {{ ternary "[Ingress]" "[Ingress, Egress]" (eq $component "operator") }}
   ingress:
     - ports: [{port: 9090}]

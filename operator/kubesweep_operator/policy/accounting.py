@@ -51,7 +51,7 @@ def _own_seconds(attempt: Attempt, until: datetime) -> float:
 
 
 def split_time(attempt: Attempt, until: datetime, usual_step_seconds: float | None) -> TimeAccount:
-    """The first step is taken to have lasted as long as the later ones, or else as the sweep's usual step.
+    """Assumes that the first step took as long as the attempt's later steps, or else as the sweep's average step.
 
     Where neither is known, as for a script that reports once, all the time from the trainer's start is training.
     """
@@ -70,7 +70,7 @@ def split_time(attempt: Attempt, until: datetime, usual_step_seconds: float | No
 
 
 def charge_attempt(trial: Trial, spec: ExperimentSpec, usual_step_seconds: float | None) -> Trial:
-    """Adds the latest attempt, which has just ended."""
+    """Adds the steps and time of the latest attempt, which has just ended, to the trial's usage."""
     attempt = trial.status.attempts[-1]
     time = split_time(attempt, attempt.finished_at or attempt.created_at, usual_step_seconds)
     steps, repeated = steps_trained(attempt), repeated_steps(trial) if spec.checkpoints else 0

@@ -1,4 +1,4 @@
-"""What a sweep has spent, and whether that or its target ends it."""
+"""What a sweep has spent, and whether it has reached a budget limit or its target."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -65,7 +65,7 @@ def steps_left(budget: Budget, spent: Spending) -> float | None:
 
 
 def spent_limit(budget: Budget, spent: Spending) -> str | None:
-    """The name of a limit that is spent."""
+    """The name of a budget limit that has been reached, if any."""
     if budget.steps is not None and spent.steps >= budget.steps:
         return "steps"
     left = time_left(budget, spent)
@@ -78,7 +78,7 @@ def spent_budget(budget: Budget, spent: Spending) -> Verdict | None:
 
 
 def restore_deleted_spending(trials: Trials, stored: ExperimentStatus, now: datetime) -> None:
-    """For Trials that were just loaded. Of those deleted while nothing watched, only the stored totals tell."""
+    """Call after loading the Trials. Those deleted while no operator ran show up only in the stored totals."""
     gpu_seconds, steps = stored.deleted.gpu_hours * 3600, stored.deleted.steps
     if stored.trials.total > len(trials.by_number):
         present = spending(trials, stored.clock, now)

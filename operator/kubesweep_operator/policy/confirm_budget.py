@@ -11,7 +11,7 @@ from kubesweep_operator.policy.budgets import STOPPING_SECONDS, Spending, spent_
 from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.state.trials import Trials
 
-# Reruns take about as long as the leader did, not exactly.
+# Reruns take about as long as the best trial did. This allows for them being slower.
 _TIME_MARGIN = 1.25
 _LARGEST_SHARE = 0.5
 
@@ -31,7 +31,7 @@ def search_budget(trials: Trials, spent: Spending) -> Budget:
     spec, budget = trials.spec, trials.spec.budget
     if spec.confirm is None:
         return budget
-    one, whole, reserve = _full_training(trials), _limits(budget), None
+    one, whole, reserve = _full_training_cost(trials), _limits(budget), None
     for seeds in range(spec.confirm.seeds, 0, -1):
         reruns = seeds * spec.confirm.top
         waves = math.ceil(reruns / spec.parallelism)
@@ -61,7 +61,7 @@ def reserved_for_confirm(trials: Trials, spent: Spending) -> Verdict | None:
 
 def can_finish_reruns(trials: Trials, spent: Spending, count: int) -> bool:
     """Whether the budget covers `count` more reruns as well as the unfinished ones."""
-    one, whole = _full_training(trials), _limits(trials.spec.budget)
+    one, whole = _full_training_cost(trials), _limits(trials.spec.budget)
     unfinished = trials.reruns & trials.unfinished
     done = sum(steps_trained(trials.open[number]) for number in unfinished & trials.open.keys())
     reruns = count + len(unfinished) - (done / one.steps if one.steps else 0)
@@ -74,8 +74,8 @@ def can_finish_reruns(trials: Trials, spent: Spending, count: int) -> bool:
     return _fits(needed, whole, 1)
 
 
-def _full_training(trials: Trials) -> _Cost:
-    """One start and all steps, at the leader's pace. Before there is a leader, only the steps are known."""
+def _full_training_cost(trials: Trials) -> _Cost:
+    """The cost of one start-up and all steps, at the best trial's speed. With no result yet, only steps are known."""
     best, full = next(trials.leaders(), None), trials.spec.scheduler.max_steps
     runs = [run for run in best.status.attempts if run.started_at and run.finished_at] if best else []
     if best is None or not runs or not best.status.step:
@@ -85,7 +85,7 @@ def _full_training(trials: Trials) -> _Cost:
     return _Cost(
         steps,
         usage.starting_gpu_seconds / len(runs) + usage.training_gpu_seconds * scale,
-        # The wait for a node passes on the clock too.
+        # The wait for a node also counts against budget.duration.
         min((run.started_at - run.created_at).total_seconds() for run in runs if run.started_at)
         + usage.seconds.starting / len(runs)
         + usage.seconds.training * scale,

@@ -1,4 +1,4 @@
-"""Trains the leaders again on fresh seeds, and names the winner."""
+"""Trains the best trials (the leaders) again on new seeds, and picks the winner."""
 
 from collections.abc import Iterator
 from itertools import islice, takewhile
@@ -17,7 +17,10 @@ from kubesweep_operator.state.trials import Trials
 
 
 def missing_reruns(trials: Trials) -> Iterator[tuple[int, list[Trial]]]:
-    """Each seed with the leaders that have no rerun on it. Seed by seed, so that a short budget still leaves pairs."""
+    """Each seed with the leaders that have no rerun on it.
+
+    Ordered by seed, so that the leaders can be compared on the same seeds even if the budget ends early.
+    """
     spec, leaders = trials.spec, _leaders(trials)
     made = {(trials.by_number[number].spec.confirms, trials.by_number[number].spec.seed) for number in trials.reruns}
     for index in range(spec.confirm.seeds if spec.confirm else 0):
@@ -33,7 +36,7 @@ def new_rerun(experiment: Experiment, trials: Trials, leader: Trial, seed: int) 
 
 
 def with_confirmation(findings: dict[str, str], trials: Trials) -> dict[str, str]:
-    """The warnings of an ended sweep. Reruns measure the noise that the search's review can only estimate."""
+    """The warnings of an ended sweep. The noise measured by reruns replaces the search's estimate of it."""
     findings, confirm, reruns = dict(findings), trials.spec.confirm, _reruns(trials)
     if found := confirmation(reruns, trials.spec.objective):
         findings.pop("WithinNoise", None)

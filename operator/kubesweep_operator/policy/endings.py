@@ -11,10 +11,10 @@ SIGKILL_EXIT = 137
 
 
 def known_early(record: Exit, worker: Worker) -> bool:
-    """Whether the launcher's record tells the whole story, a second or so before the kubelet notices anything."""
+    """Whether the launcher's record is enough to close the attempt. It arrives about 1 s before the kubelet's."""
     if record.cause not in (None, "signal"):
         return True
-    # Only the kubelet knows whether SIGKILL meant out of memory, and whether SIGTERM meant a limit of the pod's own.
+    # Only the kubelet knows whether SIGKILL meant out of memory, and whether SIGTERM came from a limit on the pod.
     if record.code is None or record.cause == "signal":
         return False
     return worker.alone and (record.code != SIGKILL_EXIT or worker.trial is None)
@@ -40,7 +40,7 @@ def combine(record: Exit | None, worker: Worker) -> Ending:
     if seen and seen.reason and (seen.reason is not TrialReason.KILLED or not worker.alone):
         return replace(seen, exit_code=record.code)
     if record.cause == "signal" or worker.leaves_at:
-        return replace(own, reason=TrialReason.INTERRUPTED, message="the trainer was signalled from outside")
+        return replace(own, reason=TrialReason.INTERRUPTED, message="the trainer got an external signal")
     return seen if seen and not worker.alone else own
 
 
@@ -48,7 +48,7 @@ def _without_record(worker: Worker) -> Ending:
     seen = worker.ending
     assert seen is not None, "an attempt ends by its launcher's record or by its worker's end"
     if seen.reason is None and worker.trial is None:
-        # A launcher exits 0 only when it has waited in vain for work.
-        how = "with no word from the operator, which trial pods must reach" if seen.exit_code == 0 else "under it"
+        # A launcher exits 0 only when it has timed out waiting for an assignment.
+        how = "with no reply from the operator, which trial pods must reach" if seen.exit_code == 0 else "unexpectedly"
         return replace(seen, reason=TrialReason.KILLED, message=f"its pod ended {how}")
     return seen

@@ -17,7 +17,7 @@ def too_many_failures(trials: Trials) -> Verdict | None:
 
 
 def failure_streak(trials: Trials, revision: str) -> Verdict | None:
-    """Applies where budget.failures is unset. It is lifted if a trial that is still running gives a result."""
+    """Applies where budget.failures is unset. It no longer applies if a running trial then gives a result."""
     summary = _find_failure_streak(trials, revision) if trials.spec.budget.failures is None else None
     return _verdict(summary, trials) if summary else None
 

@@ -1,4 +1,4 @@
-"""Keeps every score of a sweep to one printed label."""
+"""Makes sure that all trials of a sweep read their score from the same printed label."""
 
 from collections.abc import Iterator
 
@@ -15,17 +15,17 @@ _FAILURES_CHECKED = 20
 
 
 def with_sweep_label(trial: Trial, trials: Trials) -> Trial:
-    """Tells a trial that has no score yet which label the others were scored by."""
+    """Gives a trial that has no score yet the label that the other trials' scores were read from."""
     if trial.status.objective is not None:
         return trial
     leader = next(trials.leaders(), None)
-    # A label with one of the leader's parameters in it is not this trial's.
+    # Do not copy a label that contains the best trial's name or parameter values: this trial prints its own.
     label = leader.status.label if leader and leader.label_words == words_of(leader.status.label or "") else None
     return trial if label == trial.status.label else with_status(trial, label=label)
 
 
 def fail_other_labels(trials: Trials) -> Iterator[Trial]:
-    """Trials that ran side by side may have ended on different labels. Only the closest one's scores stand."""
+    """Parallel trials may have been scored by different labels. Fails all but those with the closest match."""
     if len(trials.labels) < 2:
         return
     kept = min(trials.labels, key=lambda words: (len(words), min(trials.labels[words])))
@@ -41,14 +41,14 @@ def fail_other_labels(trials: Trials) -> Iterator[Trial]:
 
 
 def ambiguous_objective(trials: Trials, revision: str) -> Verdict | None:
-    """One trial shows that the name fits several labels, and every other trial would show the same."""
+    """Ends the sweep if objective.metric matched several labels in one trial, since it would in all the others."""
     spec = trials.spec
     for number in trials.failed[-_FAILURES_CHECKED:]:
         trial = trials.by_number[number]
         status = trial.status
         if status.reason is not TrialReason.NO_OBJECTIVE or spec.metrics.patterns:
             continue
-        # An edit of the name or of the template may have put it right.
+        # An edit of the name or of the template may have fixed it.
         is_current = all(attempt.revision == revision for attempt in status.attempts[-1:])
         if is_current and repr(spec.objective.metric) in status.warnings.get(AMBIGUOUS_NAME, ""):
             return Verdict(ExperimentReason.NO_RESULT, f"objective.metric is ambiguous. {failure_of(trial)}")

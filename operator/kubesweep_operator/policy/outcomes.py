@@ -37,7 +37,8 @@ _OUT_OF_MEMORY = re.compile(
     r"out of memory|OutOfMemory|MemoryError|RESOURCE_EXHAUSTED|ResourceExhausted|std::bad_alloc|_ALLOC_FAILED"
 )
 
-# PyTorch's own words for a failed write come first. A full /dev/shm is not meant: that depends on the configuration.
+# The first alternative is PyTorch's message for a failed write. A full /dev/shm is excluded: the trial's configuration
+# causes that.
 _DISK_FULL = re.compile(
     r"^(?!.*(?:/dev/shm|</torch_|shared memory)).*"
     r"(?:PytorchStreamWriter failed writing|No space left on device|Disk quota exceeded|disk is full).*",
@@ -53,7 +54,7 @@ def close_attempt(
     now: datetime,
     usual_step_seconds: float | None = None,
 ) -> Trial:
-    """`report` is the attempt's last, already absorbed."""
+    """`report` is the attempt's last report, and has already been applied to `trial`."""
     attempt = trial.status.attempts[-1]
     finished_at = max(min(ending.at, now), attempt.started_at or attempt.created_at)
     trial = with_attempt(trial, finished_at=finished_at, exit_code=ending.exit_code)
@@ -64,7 +65,7 @@ def close_attempt(
         and report.exit
         and (ending.reason, ending.exit_code) == (None, 0)
     ):
-        # It reached its end before the order to stop reached it.
+        # The trainer finished before the stop order arrived.
         trial = with_status(trial, phase=TrialPhase.RUNNING, completion_time=None)
     if not trial.status.phase.ended:
         trial = _judge(trial, attempt, ending, report, spec)
@@ -82,7 +83,7 @@ def _judge(trial: Trial, attempt: Attempt, ending: Ending, report: Report, spec:
     if ending.reason is TrialReason.REACHED_RUNG:
         return pause_or_requeue(trial, spec)
     trial = _judge_disruption(trial, attempt, ending, report, spec)
-    # A trial that was running past its rung has nothing to run again until it is promoted.
+    # A trial that was running past its rung stays paused until it is promoted.
     return revive(trial, spec) if trial.status.phase.active and has_reached_rung(trial, spec) else trial
 
 
@@ -92,10 +93,10 @@ def _judge_disruption(trial: Trial, attempt: Attempt, ending: Ending, report: Re
         limit = f"trial.timeout ({spec.trial.timeout})" if spec.trial.timeout else "its pod's activeDeadlineSeconds"
         return _fail(trial, reason, f"it ran longer than {limit}", report)
     if attempt.reason is not None:
-        return _again(trial, TrialReason.WITHDRAWN, trial.status.message or "it was told to stop")
+        return _requeue(trial, TrialReason.WITHDRAWN, trial.status.message or "it was exit_step to stop")
     kills = sum(earlier.reason is TrialReason.KILLED for earlier in trial.status.attempts)
     if reason in NOT_ITS_FAULT and reason and (reason is not TrialReason.KILLED or kills < MAX_UNEXPLAINED_KILLS):
-        return _again(trial, reason, ending.message)
+        return _requeue(trial, reason, ending.message)
     return _judge_crash(trial, ending, report, spec)
 
 
@@ -110,26 +111,26 @@ def _judge_crash(trial: Trial, ending: Ending, report: Report, spec: ExperimentS
     if sharing and sharing.had_neighbours and (out_of_memory or ending.exit_code == SIGKILL_EXIT):
         warning = "it ran out of memory beside other trials, and was run again alone; if many do, lower trial.perWorker"
         trial = with_status(warn(trial, "MemoryContention", warning), log_tail=report.progress.tail or None)
-        return _again(trial, TrialReason.MEMORY_CONTENTION, f"it ran out of memory beside other trials ({message})")
+        return _requeue(trial, TrialReason.MEMORY_CONTENTION, f"it ran out of memory beside other trials ({message})")
     # The same configuration would run out of memory again, so this is never retried.
     if out_of_memory:
         return _fail(trial, TrialReason.OUT_OF_MEMORY, message, report)
     if full := _DISK_FULL.search(report.progress.tail):
         trial = with_status(trial, log_tail=report.progress.tail)
-        return _again(trial, TrialReason.DISK_FULL, f"the disk is full ({full[0].strip()[:200]}); free some space")
+        return _requeue(trial, TrialReason.DISK_FULL, f"the disk is full ({full[0].strip()[:200]}); free some space")
     if _crashed_on_checkpoint(trial, report):
         warning = f"it crashed when it was resumed, and was trained again from the start: {message}"
         trial = with_status(warn(trial, "BadCheckpoint", warning), checkpoint=None, log_tail=report.progress.tail)
-        return _again(trial, TrialReason.BAD_CHECKPOINT, message)
+        return _requeue(trial, TrialReason.BAD_CHECKPOINT, message)
     usage = trial.status.usage
     if usage.retries < spec.trial.retries:
         trial = with_status(trial, usage=usage.replace(retries=usage.retries + 1), log_tail=report.progress.tail)
-        return _again(trial, TrialReason.CRASHED, message)
+        return _requeue(trial, TrialReason.CRASHED, message)
     return _fail(trial, TrialReason.CRASHED, message, report)
 
 
 def _crashed_on_checkpoint(trial: Trial, report: Report) -> bool:
-    """A fork that crashes on a new copy of its parent's checkpoint has nothing else to start from."""
+    """Whether a resumed run crashed before its first report. Not a fork's first run: it has no other starting point."""
     earlier = trial.status.attempts[:-1]
     resumed = report.restored and bool(earlier) and earlier[-1].reason is not TrialReason.BAD_CHECKPOINT
     return resumed and not report.progress.curve
@@ -137,16 +138,16 @@ def _crashed_on_checkpoint(trial: Trial, report: Report) -> bool:
 
 def _judge_result(trial: Trial, attempt: Attempt, report: Report, spec: ExperimentSpec) -> Trial:
     """For a trainer that exited 0."""
-    full, told = spec.scheduler.max_steps or 0, attempt.last_step or trial.allotted_steps
+    full, exit_step = spec.scheduler.max_steps or 0, attempt.last_step or trial.allotted_steps
     saved = report.exit is not None and report.exit.checkpoint_saved
-    exits_at_rung = told is not None and told < full
-    if _score_was_lost(trial, told, report):
+    exits_at_rung = exit_step is not None and exit_step < full
+    if _score_was_lost(trial, exit_step, report):
         trial = with_status(trial, checkpoint=None)
-        return _again(trial, TrialReason.INTERRUPTED, "the score of its last checkpoint was lost with its pod")
+        return _requeue(trial, TrialReason.INTERRUPTED, "the score of its last checkpoint was lost with its pod")
     if report.progress.curve:
-        trial = with_final_curve(trial, told, report, spec)
-    elif told and exits_at_rung and saved and not is_ambiguous(report.progress):
-        trial = with_unreported_rung(trial, told, spec)
+        trial = with_final_curve(trial, exit_step, report, spec)
+    elif exit_step and exits_at_rung and saved and not is_ambiguous(report.progress):
+        trial = with_unreported_rung(trial, exit_step, spec)
         if not trial.status.curve:
             return pause_or_requeue(trial, spec)
     elif not (report.restored and trial.status.curve):
@@ -157,13 +158,15 @@ def _judge_result(trial: Trial, attempt: Attempt, report: Report, spec: Experime
         trial = warn(trial, "NoCheckpoint", _NO_CHECKPOINT)
     trial, step = with_status(trial, log_tail=None, checkpoint_step=None), trial.status.step or 0
     # A script may also take its rung from KUBESWEEP_PAUSE_AT, with no placeholder in the template to show it.
-    if step < full and (step >= (told or full) or trial.status.attempts[-1].to_step == attempt.pause_at is not None):
+    if step < full and (
+        step >= (exit_step or full) or trial.status.attempts[-1].to_step == attempt.pause_at is not None
+    ):
         return pause_or_requeue(trial, spec)
     return end_attempt_as(trial, TrialPhase.SUCCEEDED, TrialReason.COMPLETED, None)
 
 
 def _score_was_lost(trial: Trial, last_step: int | None, report: Report) -> bool:
-    """The interrupted attempt had finished and saved unheard, so this one had nothing left to train or to print."""
+    """The interrupted attempt finished and saved, but its last report was lost, and this one had no steps left."""
     if report.progress.curve or not follows_interruption(trial, report):
         return False
     return last_step is None or (trial.status.step or 0) < last_step
@@ -178,12 +181,12 @@ def _no_objective(metric: str, progress: Progress) -> str:
     return f"the trainer exited 0 without reporting {metric}{explain_no_objective(metric, progress)}"
 
 
-def _again(trial: Trial, reason: TrialReason, message: str) -> Trial:
+def _requeue(trial: Trial, reason: TrialReason, message: str) -> Trial:
     return end_attempt_as(trial, TrialPhase.PENDING, reason, f"{message}; it will run again")
 
 
 def _fail(trial: Trial, reason: TrialReason, message: str, report: Report) -> Trial:
-    """A score at a rung was measured by a healthy training, and stays. It never beats a fully trained trial."""
+    """Fails the trial. It keeps its score if it had reached a rung, but never beats a fully trained trial."""
     status = trial.status
     reached_rung = bool(trial.spec.rungs) and (status.step or 0) >= min(trial.spec.rungs)
     trial = with_status(

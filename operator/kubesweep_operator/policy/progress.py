@@ -1,4 +1,4 @@
-"""Folds what a running attempt reports into its Trial. Folding the same report twice changes nothing."""
+"""Applies a running attempt's reports to its Trial. Applying the same report twice changes nothing."""
 
 import math
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ def mark_running(trial: Trial) -> Trial:
 
 
 def note_checkpoint(trial: Trial, folder: str, report: Report) -> Trial:
-    """Until a folder is recorded, the next attempt prepares it anew. So it is recorded only once it is in use."""
+    """Until a folder is recorded, the next attempt prepares it from scratch. So record it only once it is in use."""
     if report.save_patterns:
         trial = with_status(trial, save_patterns=report.save_patterns[:MAX_SAVE_PATTERNS])
     if report.progress.curve:
@@ -37,7 +37,7 @@ def absorb(trial: Trial, attempt: Attempt, report: Report, spec: ExperimentSpec,
     if not progress.curve:
         trial = with_attempt(trial, heard_at=now)
     else:
-        from_step = _true_start(trial, attempt, report) if attempt.to_step is None else attempt.from_step
+        from_step = _actual_start_step(trial, attempt, report) if attempt.to_step is None else attempt.from_step
         if attempt.to_step is None and (
             problem := _resume_problem(trial, attempt, report, is_counted=spec.metrics.step is None)
         ):
@@ -55,7 +55,8 @@ def absorb(trial: Trial, attempt: Attempt, report: Report, spec: ExperimentSpec,
         file_mark=progress.file_mark or trial.status.file_mark,
         warnings=dict(list((trial.status.warnings | progress.warnings).items())[:MAX_WARNINGS]),
     )
-    # A lone counted report may turn out to be the attempt's final score, and must not overwrite an earlier rung's.
+    # Without metrics.step, a single report may turn out to be the attempt's final score, and must not overwrite an
+    # earlier rung's.
     exits_at_rung = attempt.last_step == attempt.pause_at
     if not progress.curve or (
         trial.status.curve and attempt.number > 1 and exits_at_rung and reported_once(report, spec)
@@ -94,7 +95,7 @@ def warn(trial: Trial, kind: str, message: str) -> Trial:
     return with_status(trial, warnings=trial.status.warnings | {kind: message})
 
 
-def _true_start(trial: Trial, attempt: Attempt, report: Report) -> float:
+def _actual_start_step(trial: Trial, attempt: Attempt, report: Report) -> float:
     """The checkpoint may be older than the last report before an interruption, or missing."""
     first = report.progress.curve[0][0]
     if not report.restored:
@@ -121,7 +122,7 @@ def _resume_problem(trial: Trial, attempt: Attempt, report: Report, *, is_counte
             "and otherwise have it load its checkpoint"
         )
     scores_so_far = list(known.values())
-    # Counted reports go on from the checkpoint's step whatever the script does, so only its score shows a new start.
+    # Without metrics.step, the count continues from the checkpoint's step, so only the score reveals a restart.
     repeats_first_score = before is None and len(known) > 1 and value == scores_so_far[0] != scores_so_far[-1]
     # One repeated step is only a script that evaluates what it has loaded.
     if (starts_over and step < attempt.from_step) or (is_counted and repeats_first_score):
@@ -129,7 +130,7 @@ def _resume_problem(trial: Trial, attempt: Attempt, report: Report, *, is_counte
             "the script ignores its checkpoint and trains from the start when it is resumed; "
             "load from ${trial.checkpointDir} if that holds anything, or set checkpoints.resumeArgs"
         )
-    # The last report before a script's own exit may have been moved to the rung, and is then of another step.
+    # The last report before a script's own exit may have been moved to the rung, so it may belong to an earlier step.
     if differs and earlier and earlier[-1].last_step != earlier[-1].pause_at:
         return "ResumeDiffers", (
             f"step {step:g} scored {before:g} before a pause and {value:g} after it; "

@@ -8,7 +8,7 @@ from kubesweep_api.trial import Attempt, Trial
 STUCK_SECONDS = 180
 LONGEST_STUCK_SECONDS = 8 * STUCK_SECONDS
 LONGEST_DELAY_AFTER_STUCK_SECONDS = 3600
-# After attempts in a row that ended for one of these reasons, the next waits twice as long each time, up to this.
+# After attempts in a row that ended for one of these reasons, the delay doubles each time, up to these limits.
 # A node that refuses pods would otherwise be sent new ones as fast as it refuses them, and each try costs GPU time.
 LONGEST_DELAY_SECONDS = {TrialReason.NOT_STARTED: 60, TrialReason.DISK_FULL: 600}
 
@@ -29,7 +29,7 @@ def restart_delay(trial: Trial, revision: str) -> float:
 
 
 def _stuck_attempts(trial: Trial) -> list[Attempt]:
-    """The latest ones in a row, latest first."""
+    """The most recent consecutive attempts that were stuck, latest first."""
     return list(takewhile(_was_stuck, (attempt for attempt in reversed(trial.status.attempts) if attempt.finished_at)))
 
 

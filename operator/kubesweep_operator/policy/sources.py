@@ -38,7 +38,7 @@ def with_source(trial: Trial, progress: Progress, objective: Objective) -> Trial
         source = Source(objective=best, line=progress.line, holdout_paired=progress.holdout_paired)
         return with_status(trial, holdout=progress.holdout, source=source)
     if status.source and status.source.objective != earlier_best:
-        # This attempt has repeated the step that gave the score, and done worse.
+        # This attempt repeated the step that gave the score, and scored worse.
         return with_status(trial, holdout=None, source=None)
     if status.source and status.source.holdout_paired:
         return trial

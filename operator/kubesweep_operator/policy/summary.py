@@ -70,7 +70,7 @@ def in_progress(status: ExperimentStatus, *, suspended: bool, message: str) -> E
 
 
 def judge_result(verdict: Verdict, trials: Trials) -> Verdict:
-    """A sweep has failed, whatever ended it, unless a trial that did not fail has a result."""
+    """Changes the reason to NoResult unless at least one trial has a result and did not fail."""
     if verdict.reason in _FAILURES or any(trial.status.phase is not TrialPhase.FAILED for trial in trials.leaders()):
         return verdict
     cause = f". {last_failure(trials)}" if trials.failed else ""

@@ -1,4 +1,4 @@
-"""Makes Trials and moves them between phases at the operator's own will."""
+"""Creates Trials, and makes the phase changes that the operator starts: stop, withdraw and resume."""
 
 from datetime import datetime
 from hashlib import blake2b
@@ -66,7 +66,7 @@ def next_attempt_number(trial: Trial) -> int:
 
 
 def worker_name(experiment: Experiment, trial: Trial) -> str:
-    """The name of a worker made for the trial's next attempt. The hash sets a recreated Experiment's pods apart."""
+    """The name of a worker made for the trial's next attempt. The hash differs for a recreated Experiment."""
     incarnation = blake2b((experiment.metadata.uid or "").encode(), digest_size=2).hexdigest()
     return f"{trial.name}-{next_attempt_number(trial)}-{incarnation}"
 
@@ -119,7 +119,7 @@ def has_reached_rung(trial: Trial, spec: ExperimentSpec) -> bool:
 def stop(trial: Trial, reason: TrialReason, message: str, now: datetime) -> Trial:
     """The trial ends now. Its attempt stays open, and keeps its slot, until the trainer is gone."""
     if reason is TrialReason.SWEEP_ENDED and (attempt := trial.open_attempt) and is_finishing(attempt):
-        # Its exit decides. The reason gives it a time limit.
+        # Let it finish its final save. Setting the reason starts the time limit for that.
         return trial if attempt.reason is reason else with_attempt(trial, reason=reason)
     phase = TrialPhase.STOPPED
     if reason is TrialReason.OUTPERFORMED and trial.status.curve and trial.status.objective is None:
@@ -134,7 +134,7 @@ def divergence_of(trial: Trial) -> str:
 
 
 def withdraw(trial: Trial, message: str) -> Trial:
-    """Ends the open attempt through no fault of the trial, which will run again."""
+    """Ends the open attempt without counting a failure. The trial will run again."""
     return with_status(with_attempt(trial, reason=TrialReason.WITHDRAWN), message=message)
 
 
@@ -148,7 +148,7 @@ def resume(trial: Trial, steps: int, spec: ExperimentSpec) -> Trial:
 
 
 def revive(trial: Trial, spec: ExperimentSpec) -> Trial:
-    """Puts a stopped trial back where it was."""
+    """Sets the trial to Paused if it is at its rung, and otherwise to Pending."""
     paused = has_reached_rung(trial, spec)
     phase, reason = (TrialPhase.PAUSED, TrialReason.REACHED_RUNG) if paused else (TrialPhase.PENDING, None)
     return with_status(trial, phase=phase, reason=reason, message=None, completion_time=None)

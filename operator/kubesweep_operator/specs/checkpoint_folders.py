@@ -9,7 +9,7 @@ _RENAMED_FOLDER = re.compile(r"(.*)/attempt-[0-9]+")
 
 
 def own_folder(root: str, trial: Trial) -> str:
-    """The same for all attempts. The UID keeps a trial out of the folder of a deleted one with the same name."""
+    """The same for all attempts. The UID separates it from a deleted trial with the same name."""
     used = next((attempt.checkpoint for attempt in reversed(trial.status.attempts) if attempt.checkpoint), None)
     unique = blake2b(f"{trial.metadata.uid} {trial.metadata.creation_timestamp}".encode(), digest_size=4).hexdigest()
     return used or f"{root}/{trial.name}/{unique}"

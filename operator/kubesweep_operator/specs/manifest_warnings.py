@@ -30,7 +30,7 @@ def manifest_warnings(experiment: Experiment) -> list[str]:
     for check in _CHECKS:
         try:
             warnings += islice(check(experiment.spec), _MAX_OF_A_KIND)
-        except Exception:  # A fault in a warning must not affect the sweep.
+        except Exception:  # A bug in a check must not affect the sweep.
             log.exception("A check of the manifest failed")
     return list(dict.fromkeys(warnings))
 

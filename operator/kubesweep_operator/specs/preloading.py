@@ -12,7 +12,7 @@ _STARTS_PYTHON = re.compile(r"\b(?:python[\d.]*|torchrun|accelerate|deepspeed)\b
 
 
 def preloader_for(argv: Sequence[str], preload: Preload) -> Preloader | None:
-    """Python trials that start cold have one too, which gives them a place for bytecode if they need it."""
+    """Python trials without preloading get one too: it gives them a writable bytecode cache if they need it."""
     if python := python_of(argv):
         return Preloader(python, preload if isinstance(preload, str) else ",".join(preload))
     return Preloader(("python3",), "none") if any(map(_STARTS_PYTHON.search, argv)) else None

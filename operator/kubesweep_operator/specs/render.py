@@ -114,7 +114,7 @@ def in_full(spec: ExperimentSpec, trial: Trial) -> Trial:
 
 
 def standalone_template(experiment: Experiment, trial: Trial) -> Json:
-    """The template for training this configuration in full outside a sweep, with its folders in the working one."""
+    """The template for training this configuration in full outside a sweep, using the working directory."""
     spec = experiment.spec
     folders = Folders(trial=".", checkpoint="checkpoint" if spec.checkpoints else None)
     return render_template(spec, in_full(spec, trial), folders)

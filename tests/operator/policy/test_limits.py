@@ -44,7 +44,7 @@ def test_failures_that_end_a_sweep(history, tolerated, ends):
     assert bool(too_many_failures(trials) or failure_streak(trials, revision_of(spec))) is ends
 
 
-def test_failures_are_forgiven_once_the_template_is_mended():
+def test_earlier_failures_do_not_count_once_the_template_is_edited():
     assert failure_streak(trials_of("FFFFF", experiment().spec), revision_of(experiment("true").spec)) is None
 
 

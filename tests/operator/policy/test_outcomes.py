@@ -58,7 +58,7 @@ def test_ending(ending, phase, reason, objective):
 
 
 @pytest.mark.parametrize(("record", "reason"), [(Exit(code=0, at=0), "Completed"), (None, "TimedOut")])
-def test_only_the_launcher_can_say_that_a_trainer_beat_the_order_to_stop(record, reason):
+def test_an_exit_before_the_stop_order_counts_only_if_the_launcher_recorded_it(record, reason):
     trial = transitions.with_attempt(begun(pending(), PLAIN), reason=TrialReason.TIMED_OUT)
     report = Report(trial=trial.name, attempt=1, sequence=1, progress=Progress(curve=((1, 1),)), exit=record)
 
@@ -115,7 +115,7 @@ def test_a_step_that_a_resumed_script_repeats_counts_once():
 
 
 @pytest.mark.parametrize(("cause", "step"), [("order", 2), ("signal", None)])
-def test_a_stopped_trial_keeps_what_was_printed_before_the_order_and_no_dying_word(cause, step):
+def test_a_stopped_trial_keeps_only_reports_printed_before_the_stop_order(cause, step):
     trial = transitions.stop(begun(pending(), PLAIN), TrialReason.STOPPED_BY_USER, "", NOW)
     record, progress = Exit(code=0, at=0, cause=cause), Progress(curve=tuple(at(1, 2)))
     report = Report(trial=trial.name, attempt=1, sequence=1, progress=progress, exit=record)
@@ -123,7 +123,7 @@ def test_a_stopped_trial_keeps_what_was_printed_before_the_order_and_no_dying_wo
     assert absorb(trial, trial.open_attempt, report, PLAIN, NOW).status.step == step
 
 
-def test_a_checkpoint_whose_score_was_never_heard_is_trained_again():
+def test_a_checkpoint_whose_score_was_never_reported_is_trained_again():
     interrupted = attempt(pending(steps=3), PRINTED, at(1, 2), reason=TrialReason.INTERRUPTED)
     status = attempt(interrupted, PRINTED, restored=True).status
 

@@ -24,7 +24,7 @@ class Axis:
     parameter: str
     """The parameter that this is an element of: dropout, for dropout[0]."""
     choices: tuple[Value, ...] = ()
-    """Of an ordinal or a categorical. They stand evenly spaced, in this order."""
+    """Of an ordinal or a categorical. They are evenly spaced, in this order."""
     ordered: bool = True
     low: float = 0
     high: float = 1

@@ -23,7 +23,7 @@ from kubesweep_api.values import Value, as_text
 SHOWN_BY_DEFAULT = 8
 MAX_SHOWN = 24
 
-# The values that each switching parameter must have, as text, for some axes to be active.
+# For each parameter named in a `when`: the values, as text, for which the plotted axes are active.
 Requirements = dict[str, frozenset[str]]
 
 
@@ -39,10 +39,10 @@ class Dependence:
 
 
 def partial_dependence(surrogate: Surrogate, parameters: Sequence[Parameter], options: PlotOptions) -> Dependence:
-    axes = _chosen(surrogate, options.parameters)
+    axes = _chosen_axes(surrogate, options.parameters)
     grids = {axis.name: axis.grid(options.grid_points) for axis in axes}
     slicers = _Slicers(surrogate, parameters, options.samples)
-    # The products are small, and where trials keep the cores busy, threads that wait for each other are far slower.
+    # One BLAS thread: the matrices are small, and several threads are far slower while trials keep the cores busy.
     with threadpool_limits(1):
         curves = {axis.name: slicers.curves(axis, grids[axis.name]) for axis in axes}
         surfaces = {
@@ -57,7 +57,7 @@ def partial_dependence(surrogate: Surrogate, parameters: Sequence[Parameter], op
     )
 
 
-def _chosen(surrogate: Surrogate, names: Sequence[str]) -> tuple[Axis, ...]:
+def _chosen_axes(surrogate: Surrogate, names: Sequence[str]) -> tuple[Axis, ...]:
     if not names:
         shown = {*list(surrogate.importance)[:SHOWN_BY_DEFAULT], STEP_AXIS}
         return tuple(axis for axis in surrogate.axes if axis.name in shown)
@@ -74,7 +74,7 @@ def _chosen(surrogate: Surrogate, names: Sequence[str]) -> tuple[Axis, ...]:
 
 @dataclass(frozen=True, slots=True)
 class PredictingSlicer:
-    """What LeafSlicer computes, for any model, by its definition."""
+    """Computes the same as LeafSlicer for any model, by predicting at every grid point and sample."""
 
     model: Any
     samples: Floats

@@ -1,7 +1,7 @@
 """Exact partial dependence of a sum of trees, without predicting once for each grid point and sample.
 
-A leaf is a box. It adds its value at a grid point if the box holds that point along the plotted axes, in proportion
-to the samples that it holds along all the others. So a whole contour is one matrix product over the leaves.
+A leaf is a box. It adds its value at a grid point if the box contains that point along the plotted axes, in proportion
+to the samples that it contains along all the others. So a whole contour is one matrix product over the leaves.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from kubesweep.results.model.axes import Floats, Mask
 
 @dataclass(frozen=True, slots=True)
 class Leaves:
-    """A model that predicts `offset` plus the values of the leaves that hold a point."""
+    """A model that predicts `offset` plus the values of the leaves that contain a point."""
 
     low: Floats
     """A row for each axis and a column for each leaf. Exclusive, as a tree sends equal values to the left."""
@@ -26,7 +26,7 @@ class Leaves:
     offset: float
 
     def hold(self, axis: int, positions: Floats) -> Mask:
-        """A row for each position and a column for each leaf."""
+        """Whether each leaf (columns) contains each position (rows) along `axis`."""
         # scikit-learn compares in single precision.
         column = positions.astype(np.float32)[:, None]
         return np.asarray((column > self.low[axis]) & (column <= self.high[axis]))
@@ -69,7 +69,7 @@ class LeafSlicer:
         return np.asarray((self.leaves.hold(y, y_grid) * weights) @ self.leaves.hold(x, x_grid).T + self.leaves.offset)
 
     def _reached(self, *free: int) -> Mask:
-        """Whether each leaf holds each sample along every axis but the free ones."""
+        """Whether each leaf contains each sample along every axis but the free ones."""
         held = self._axes_held - sum(self.leaves.hold(axis, self.samples[:, axis]).view(np.int8) for axis in free)
         return np.asarray(held == self.samples.shape[1] - len(free))
 

@@ -76,7 +76,7 @@ def observations_of(sweep: Sweep, ancestors: Sequence[Sweep] = ()) -> Observatio
 
 
 def capped(values: Floats, objective: Objective) -> Floats:
-    """The scores, with those of trials that all but diverged pulled in, so that they do not flatten all the rest."""
+    """The scores with extremely bad ones clipped, so that nearly diverged trials do not dominate the scale."""
     if not len(values):
         return values
     values = values.clip(-_LARGEST_SCORE, _LARGEST_SCORE)
@@ -89,7 +89,7 @@ def representative_rows(losses: Floats, limit: int) -> list[int]:
     """At most `limit` rows: the best tenth of that many, and the others spread evenly over the sweep."""
     if len(losses) <= limit:
         return list(range(len(losses)))
-    # At random, because a fixed stride could keep in step with a grid or with a scheduler's rungs.
+    # At random, because a fixed stride could line up with a grid or with a scheduler's rungs.
     spread = np.random.default_rng(0).choice(len(losses), limit - limit // 10, replace=False)
     return sorted({*np.argsort(losses, kind="stable")[: limit // 10].tolist(), *spread.tolist()})
 
@@ -99,7 +99,7 @@ def _final_score(trial: Trial) -> float | None:
 
 
 def _points(trial: Trial, objective: Objective, marks: list[float]) -> Iterator[tuple[float, float]]:
-    """The first report at or past each mark, and the last: trials that stopped early compare with the rest there."""
+    """The first report at or past each mark, and the last. The marks are steps that all trials share."""
     if trial.status.phase is TrialPhase.FAILED:
         return
     curve = [(step, score) for step, score in scores(trial.status.curve, objective) if step > 0 and score is not None]

@@ -80,7 +80,7 @@ def fit(observations: Observations, objective: Objective, regressor: str) -> Sur
     limit = min(max(_MAX_CELLS // len(axes), _MIN_ROWS), _MAX_ROWS)
     rows = representative_rows(targets * objective.loss(1), limit)
     positions, rng = positions[rows], np.random.default_rng(0)
-    # Given random values where it was inactive, a parameter is learnt to have no effect there.
+    # Fill in random values where a parameter was inactive, so that the model learns that it has no effect there.
     for axis, column in zip(axes, positions.T, strict=True):
         column[np.isnan(column)] = axis.draw(int(np.isnan(column).sum()), rng)
     model = _unfitted(regressor).fit(positions, (targets[rows] - mean) / spread)

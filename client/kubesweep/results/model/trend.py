@@ -1,8 +1,8 @@
-"""How scores improve with training, apart from which trials were allowed to train.
+"""How scores improve with training steps, corrected for the scheduler's selection of trials.
 
-Only good trials reach the late steps. Trees fitted to the raw scores would credit the step with their quality, and
-find that no parameter matters there. So the trend is measured within each trial, each trial that stopped early is
-carried along it to the last step, and the trees learn what is left.
+Only good trials reach the late steps. Trees fitted to the raw scores would attribute their quality to the step,
+and find that no parameter matters there. So the trend is measured within each trial, trials that stopped early are
+extrapolated along it to the last step, and the trees are fitted to the residuals.
 """
 
 from dataclasses import dataclass
@@ -32,17 +32,18 @@ def trend_of(observations: Observations, scores: Floats) -> Trend:
     positions = observations.positions[:, -1]
     knots = np.unique(np.quantile(np.unique(positions), np.linspace(0, 1, _MAX_KNOTS), method="nearest"))
     covered = ((positions[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
-    goes_on = np.setdiff1d(np.arange(len(scores)), observations.last_rows)
-    changes = np.linalg.lstsq(covered[goes_on + 1] - covered[goes_on], scores[goes_on + 1] - scores[goes_on])[0]
+    has_next = np.setdiff1d(np.arange(len(scores)), observations.last_rows)
+    changes = np.linalg.lstsq(covered[has_next + 1] - covered[has_next], scores[has_next + 1] - scores[has_next])[0]
     return Trend(knots, np.r_[0, changes.cumsum()] - changes.sum())
 
 
 def without_trend(observations: Observations, scores: Floats, trend: Trend) -> tuple[Floats, Floats]:
-    """The positions and what is left of the scores, with one more row for each trial that stopped early."""
+    """The positions and the residuals, with an extrapolated row for each trial that stopped early."""
     positions = observations.positions
     if observations.axes[-1].name != STEP_AXIS:
         return positions, scores
-    rest = scores - trend.at(positions[:, -1])
+    residuals = scores - trend.at(positions[:, -1])
     stopped = [row for row in observations.last_rows if positions[row, -1] < 1]
-    carried = np.column_stack([positions[stopped, :-1], np.ones(len(stopped))])
-    return np.concatenate([positions, carried]), np.concatenate([rest, rest[stopped].clip(scores.min(), scores.max())])
+    extrapolated = np.column_stack([positions[stopped, :-1], np.ones(len(stopped))])
+    at_last_step = residuals[stopped].clip(scores.min(), scores.max())
+    return np.concatenate([positions, extrapolated]), np.concatenate([residuals, at_last_step])

@@ -34,13 +34,13 @@ def serve(shelf: Shelf, port: int, *, announce: Callable[[str], None]) -> None:
 
 @web.middleware
 async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-    # Another site can point its own name at 127.0.0.1, but its requests then still carry that name.
+    # Against DNS rebinding: another site can point its name at 127.0.0.1, but the Host header still has that name.
     is_local = request.host.lower().rsplit(":", 1)[0] in (LOOPBACK, "localhost")
     is_ours = request.headers.get("Origin", f"http://{request.host}") == f"http://{request.host}"
     is_foreign = request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
     is_followed_link = request.headers.get("Sec-Fetch-Dest") == "document"
     if not (is_local and is_ours) or (is_foreign and not is_followed_link):
-        return web.Response(status=403, text="Only pages of this dashboard, on localhost, may ask.", headers=_HEADERS)
+        return web.Response(status=403, text="Only same-origin requests to localhost are allowed.", headers=_HEADERS)
     try:
         response = await handler(request)
     except InputError as error:

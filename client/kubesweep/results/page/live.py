@@ -13,7 +13,8 @@ from kubesweep.sweep import Sweep
 from kubesweep.targets import Target
 
 MAX_LOG_CHARACTERS = 500_000
-# However large the sweep and however many tabs show it, rebuilding its view takes at most a quarter of the time.
+# However large the sweep and however many tabs show it, rebuilding its view takes at most a quarter of the time: the
+# wait after a build is this many times as long as the build.
 REST_PER_BUILD = 3
 
 
@@ -45,7 +46,7 @@ class LiveView:
         return text if len(text) <= MAX_LOG_CHARACTERS else cut + text[-MAX_LOG_CHARACTERS:]
 
     def _refreshed(self, view: View | None) -> View:
-        # The Trials of an ended sweep change only after its Experiment has, which is far quicker to read.
+        # An ended sweep's Trials change only after its Experiment does, and the Experiment is far quicker to read.
         if view and view.sweep.ended and self._target.experiment() == view.sweep.experiment:
             return view
         sweep = self._target.load()

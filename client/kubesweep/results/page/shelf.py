@@ -16,7 +16,7 @@ _VIEWS_KEPT = 4
 class Shelf:
     """The targets that the user named, or else a namespace and the runs in the current folder.
 
-    A request chooses among them by key, and names no file.
+    A request selects one by key, so it cannot name an arbitrary file.
     """
 
     def __init__(self, targets: Sequence[str], *, namespace: str | None = None, context: str | None = None) -> None:
@@ -28,7 +28,7 @@ class Shelf:
         self._has_local_runs = not (targets or namespace or context)
         self._namespace = None
         self.problem: str | None = None
-        """Why there are only local runs."""
+        """The error that prevented reading the cluster, if any."""
         if not targets:
             from kubesweep.targets.cluster import Namespace
 

@@ -61,15 +61,15 @@ def details(analysis: Analysis) -> Json:
 
 
 def to_script(data: Json) -> str:
-    """JSON that no text within it can end, inside a script element."""
+    """JSON that is safe inside a script element: `<` is escaped, so no text can close the element."""
     return orjson.dumps(data).decode().replace("<", "\\u003c")
 
 
 def _warnings(sweep: Sweep, *, confirmed: bool) -> list[str]:
-    """A running sweep is reviewed only now and then, so a fresh finding replaces a stored one with its headline."""
+    """Stored warnings may be out of date, so a recomputed one replaces the stored one with the same headline."""
     spec = sweep.experiment.spec
     records = [record_of(trial, spec.objective) for trial in sweep.trials if not trial.spec.confirms]
-    with threadpool_limits(1):  # As in the service, so that both find the same.
+    with threadpool_limits(1):  # As in the service, so that both give the same warnings.
         found = review(spec.search(), records)
     if confirmed:
         found.pop("WithinNoise", None)

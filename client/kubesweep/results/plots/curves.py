@@ -21,7 +21,7 @@ def learning_curves(analysis: Analysis) -> Plot:
     reported = [trial for trial in analysis.searched if _finite(trial.status.curve)]
     if len({step for trial in reported for step, _ in trial.status.curve}) < 2:
         raise NothingToPlot("No trial has reported more than one step.")
-    # Trials that still run come first: theirs are the curves that someone is watching.
+    # Running trials come first, since users watch those.
     places = {trial.name: place for place, trial in enumerate(analysis.leaders)}
     order = np.array([-1 if t.status.phase.active else places.get(t.name, len(places)) for t in reported], dtype=float)
     shown = [reported[row] for row in representative_rows(order, MAX_CURVES)]
@@ -56,7 +56,7 @@ def _finite(curve: Curve) -> Curve:
 
 
 def _promotions(trial: Trial) -> Curve:
-    """The reports at which the trial was judged, and after which it went on."""
+    """The reports at the rungs that the trial was promoted past."""
     curve = trial.status.curve
     pauses = [run.to_step for run in trial.status.attempts if run.reason is TrialReason.REACHED_RUNG and run.to_step]
     rungs = [

@@ -20,7 +20,7 @@ from kubesweep_api.values import Value
 _GAP = 0.17
 _MAX_DOTS = 4000
 _CONTOURS = 12
-# Training moves the score further than any parameter does, so the step's row has scales of its own.
+# The training step changes the score more than any parameter does, so its row has a separate colour scale.
 _COLOUR_AXES = ("coloraxis", "coloraxis2")
 _BAND = "rgba(47, 111, 222, 0.16)"
 
@@ -57,10 +57,10 @@ def dependence_matrix(analysis: Analysis) -> Plot:
 def _caption(analysis: Analysis, *, left_out: int) -> Iterator[str]:
     yield "The modelled score along one or two parameters, averaged over the rest."
     if analysis.observations.axes[-1].name == STEP_AXIS:
-        yield "Outside the step's row it is the score at the last step, had stopped trials improved like the rest."
+        yield "Panels without the training step show the score at the last step, extrapolated for stopped trials."
     if analysis.sweep.experiment.spec.scheduler.forks:
-        yield "A fork owes much of its score to its ancestors' parameters, which the model does not see."
-    yield "A band is one standard deviation over the rest. Dots are trials; far from any, the model is guessing."
+        yield "A fork's score also depends on its ancestors' parameters, which the model does not include."
+    yield "A band is one standard deviation over the rest. Dots are trials; the model is unreliable far from them."
     if left_out:
         yield f"Not shown: {left_out} more, which --parameter can choose."
     scores = analysis.observations.scores

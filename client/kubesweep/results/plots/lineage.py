@@ -1,4 +1,4 @@
-"""Who started from whose checkpoint, in population-based training."""
+"""Which trial started from which trial's checkpoint, in population-based training."""
 
 from collections.abc import Sequence
 
@@ -54,7 +54,7 @@ def lineage(analysis: Analysis) -> Plot:
         "xaxis": {"title": {"text": "step"}},
         "yaxis": {"visible": False, "autorange": "reversed"},
     }
-    caption = "A branch starts from the checkpoint that it leaves. Each dot is where a trial ended, with its score."
+    caption = "A branch is a trial started from another's checkpoint. A dot marks a trial's last step and score."
     return Plot(caption=caption, data=data, layout=layout)
 
 

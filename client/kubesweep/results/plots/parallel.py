@@ -49,7 +49,7 @@ def parallel_coordinates(analysis: Analysis) -> Plot:
 
 def _dimension(axis: Axis, positions: Floats) -> Json:
     values = style.tick_values(axis, 12 if axis.choices else 6)
-    # Unlike all its other labels, plotly shows these as they are.
+    # Not escaped: plotly reads no markup in these labels, unlike all its others.
     ticks = dict(zip(axis.positions(values).round(4).tolist(), map(style.tick_label, values), strict=True))
     # A drag along an axis with labels of its own snaps to ticks, so there are more of them, without labels.
     ticks = dict.fromkeys(axis.positions(axis.grid(_TICKS)).round(4).tolist(), "") | ticks

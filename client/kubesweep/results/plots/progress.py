@@ -18,7 +18,7 @@ from kubesweep_api.names import TrialPhase
 
 def against_trials(analysis: Analysis) -> Plot:
     numbers = {trial.name: float(trial.spec.number) for trial in analysis.searched}
-    return _best_so_far(analysis, numbers, "trial", "Each dot is a trial's score. Only a full training moves the line.")
+    return _best_so_far(analysis, numbers, "trial", "Each dot is a trial's score. The line is the best fully trained.")
 
 
 def against_cost(analysis: Analysis) -> Plot:
@@ -33,7 +33,7 @@ def against_cost(analysis: Analysis) -> Plot:
     spent = _spent_by_end(spans, gpus if has_gpus else [1.0] * len(spans))
     unit, seconds = ("hours", 3600) if has_gpus else time_unit(spent.max())
     costs = {span.trial.name: cost / seconds for span, cost in zip(spans, spent.tolist(), strict=True)}
-    caption = "Against what the whole sweep had used when each trial ended."
+    caption = "The x axis is the time that the whole sweep had used when each trial ended."
     if has_gpus:
         return _best_so_far(analysis, costs, "GPU-hours", caption)
     return _best_so_far(analysis, costs, f"worker-{unit}", f"{caption} It used no GPU.")

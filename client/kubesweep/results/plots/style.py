@@ -68,7 +68,7 @@ def shortened(value: Value, limit: int) -> str:
 
 
 def text(value: Value, limit: int = 40) -> str:
-    """A name or value as plotly shows it unchanged: it would read tags as markup, and dollars as TeX."""
+    """A name or value, escaped because plotly would read tags as markup and dollar signs as TeX."""
     return html.escape(shortened(value, limit), quote=False).replace("$", "&#36;")
 
 
@@ -87,7 +87,7 @@ def suits_a_log_axis(scores: Floats, objective: Objective) -> bool:
 
 
 def objective_axis(scores: Sequence[float], objective: Objective) -> Json:
-    """Logarithmic for a loss that spans orders of magnitude; otherwise it opens without the far outliers."""
+    """Logarithmic for a loss that spans orders of magnitude; otherwise zoomed in past extreme outliers."""
     axis: Json = {"title": {"text": text(objective.metric)}}
     values = np.array(scores)
     if suits_a_log_axis(values, objective):

@@ -74,7 +74,7 @@ spec:
                 type: integer
                 description: The step that the scheduler first allowed it to train to. A promotion raises status.allottedSteps.
               rungs:
-                description: Steps at which the scheduler may judge this trial. The curve keeps the first report at or past
+                description: Steps at which the scheduler may stop or pause it. The curve keeps the first report at or past
                   each.
                 items:
                   type: number
@@ -82,7 +82,7 @@ spec:
               notes:
                 additionalProperties:
                   x-kubernetes-preserve-unknown-fields: true
-                description: What the scheduler wants to remember, such as a bracket or a population member.
+                description: Data that the scheduler stores with the trial, such as a bracket or a population member.
                 type: object
               parent:
                 properties:
@@ -103,10 +103,10 @@ spec:
                 - attempt
                 - step
                 type: object
-                description: Set on a fork.
+                description: 'Set on a fork: a trial that starts from another trial''s checkpoint.'
               confirms:
                 type: string
-                description: 'Set on a rerun of a leader on a fresh seed: that leader''s name.'
+                description: 'Set on a rerun for confirm: the name of the trial that it trains again on a new seed.'
               stop:
                 description: Set this to stop the trial. It keeps its curve.
                 type: boolean
@@ -217,8 +217,8 @@ spec:
                   Default: 1.'
                 type: integer
               savePatterns:
-                description: What this trial showed about the files of one save, as hashes. Other trials are paused sooner
-                  with it.
+                description: Hashes of the names of the files that one checkpoint save writes. They let other trials be paused
+                  sooner.
                 items:
                   type: string
                 type: array
@@ -316,11 +316,12 @@ spec:
                     heardAt:
                       format: date-time
                       type: string
-                      description: When it last reported. If its worker vanishes unseen, it is taken to have ended then.
+                      description: When it last reported. Used as its end time if its worker disappears while no operator
+                        runs.
                     finishedAt:
                       format: date-time
                       type: string
-                      description: When the trainer was gone.
+                      description: When the trainer ended.
                     reason:
                       enum:
                       - Completed
@@ -399,10 +400,10 @@ spec:
               warnings:
                 additionalProperties:
                   type: string
-                description: What looked wrong, by kind.
+                description: Warning messages, by kind.
                 type: object
             type: object
-            description: How the training goes.
+            description: The training's progress and results.
             default:
               phase: Pending
         required:

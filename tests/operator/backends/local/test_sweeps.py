@@ -70,7 +70,7 @@ async def test_a_metrics_file_that_is_never_written_is_named_as_the_cause(tmp_pa
     assert "m.csv; make the script write its metrics there" in done.status.message
 
 
-async def test_a_sweep_that_failed_outright_starts_again_when_its_script_is_mended(tmp_path):
+async def test_a_sweep_with_no_result_starts_again_when_its_script_is_fixed(tmp_path):
     sweep = experiment(f"cat {tmp_path}/script")
     assert (await run(sweep, tmp_path / "run")).status.phase == "Failed"
     (tmp_path / "script").write_text("loss=1")

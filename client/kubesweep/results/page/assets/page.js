@@ -21,7 +21,7 @@ async function showDetails(details) {
   showTable();
   const sections = details.plots.map(placePlot);
   for (const [index, plot] of details.plots.entries()) {
-    // One at a time, so that the page scrolls and answers while the rest are drawn.
+    // One at a time, so that the page stays responsive while the rest are drawn.
     await new Promise((resolve) => setTimeout(resolve));
     await drawPlot(sections[index].lastElementChild, plot.figure);
   }
