@@ -70,7 +70,7 @@ FAULTS = {
     "a run with no report counts as fully trained": (
         [
             (outcomes, "with_unreported_rung", lambda trial, rung, spec: trial),
-            (final_curve, "_stands_for", lambda *_: False),
+            (final_curve, "_counts_as_score_at", lambda *_: False),
         ],
         habit("asha, pauseAt", "reports every third step"),
         "passes for fully trained|stuck|spins",
