@@ -256,10 +256,11 @@ spec:
                     type: integer
                     description: The steps of a full training.
                   minSteps:
-                    description: 'No trial is judged before this step. Default: 1.'
                     maximum: 1000000000000
                     minimum: 1
                     type: integer
+                    description: No trial is judged before this step. Unset, it is 1, or a later rung where starting a trial
+                      takes long.
                   reductionFactor:
                     description: 'One trial in this many passes a rung, and the next rung is this many times further. Default:
                       3.'
@@ -758,10 +759,30 @@ spec:
           message: 'objective.aggregate cannot change now: results would not be comparable; start a new Experiment and name
             this one in warmStart.experiments'
           fieldPath: .spec.objective.aggregate
-        - rule: oldSelf.?status.?trials.?total.orValue(0) == 0 || [self.spec.?scheduler] == [oldSelf.spec.?scheduler]
-          message: 'scheduler cannot change now: results would not be comparable; start a new Experiment and name this one
-            in warmStart.experiments'
-          fieldPath: .spec.scheduler
+        - rule: oldSelf.?status.?trials.?total.orValue(0) == 0 || [self.spec.?scheduler.?name] == [oldSelf.spec.?scheduler.?name]
+          message: 'scheduler.name cannot change now: results would not be comparable; start a new Experiment and name this
+            one in warmStart.experiments'
+          fieldPath: .spec.scheduler.name
+        - rule: oldSelf.?status.?trials.?total.orValue(0) == 0 || [self.spec.?scheduler.?maxSteps] == [oldSelf.spec.?scheduler.?maxSteps]
+          message: 'scheduler.maxSteps cannot change now: results would not be comparable; start a new Experiment and name
+            this one in warmStart.experiments'
+          fieldPath: .spec.scheduler.maxSteps
+        - rule: oldSelf.?status.?trials.?total.orValue(0) == 0 || [self.spec.?scheduler.?minSteps.orValue(1)] == [oldSelf.spec.?scheduler.?minSteps.orValue(1)]
+          message: 'scheduler.minSteps cannot change now: results would not be comparable; start a new Experiment and name
+            this one in warmStart.experiments'
+          fieldPath: .spec.scheduler.minSteps
+        - rule: oldSelf.?status.?trials.?total.orValue(0) == 0 || [self.spec.?scheduler.?reductionFactor] == [oldSelf.spec.?scheduler.?reductionFactor]
+          message: 'scheduler.reductionFactor cannot change now: results would not be comparable; start a new Experiment and
+            name this one in warmStart.experiments'
+          fieldPath: .spec.scheduler.reductionFactor
+        - rule: oldSelf.?status.?trials.?total.orValue(0) == 0 || [self.spec.?scheduler.?population] == [oldSelf.spec.?scheduler.?population]
+          message: 'scheduler.population cannot change now: results would not be comparable; start a new Experiment and name
+            this one in warmStart.experiments'
+          fieldPath: .spec.scheduler.population
+        - rule: oldSelf.?status.?trials.?total.orValue(0) == 0 || [self.spec.?scheduler.?interval] == [oldSelf.spec.?scheduler.?interval]
+          message: 'scheduler.interval cannot change now: results would not be comparable; start a new Experiment and name
+            this one in warmStart.experiments'
+          fieldPath: .spec.scheduler.interval
         - rule: (!oldSelf.?status.?best.hasValue() && oldSelf.?status.?trials.?running.orValue(0) == 0) || [self.spec.?objective.?metric]
             == [oldSelf.spec.?objective.?metric]
           message: 'objective.metric cannot change now: results would not be comparable; start a new Experiment and name this

@@ -17,7 +17,8 @@ def _about_parameter(rule: str, problem: str, field: str) -> Json:
 
 
 def _optional(root: str, field: str) -> str:
-    return root + "".join(f".?{key}" for key in field.split("."))
+    default = f".orValue({edits.SAME_AS_UNSET[field]})" if field in edits.SAME_AS_UNSET else ""
+    return root + "".join(f".?{key}" for key in field.split(".")) + default
 
 
 def _unchanged(field: str, unless: str) -> Json:

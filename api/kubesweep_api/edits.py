@@ -7,11 +7,18 @@ from typing import Any
 
 from kubesweep_api.base import Json, Mistake
 from kubesweep_api.experiment import ExperimentSpec
+from kubesweep_api.search import Scheduler
 from kubesweep_api.trial import Trial
 
 REMEDY = "results would not be comparable; start a new Experiment and name this one in warmStart.experiments"
 
-FIXED_BY_TRIALS = ("objective.direction", "objective.aggregate", "scheduler")
+FIXED_BY_TRIALS = (
+    "objective.direction",
+    "objective.aggregate",
+    *(f"scheduler.{field.alias}" for field in Scheduler.model_fields.values()),
+)
+# An unset field counts as this value. Both give the same rungs, and version 0.1.0 stored the value.
+SAME_AS_UNSET = {"scheduler.minSteps": 1}
 PARAMETER_IDENTITY = ("name", "type", "shape")
 # These can change until there is a result, so that a mistyped image or metric can be corrected in the same sweep.
 FIXED_BY_RESULTS = (
@@ -68,4 +75,4 @@ def _fixed_parts(spec: Json, measured: bool) -> Json:
 def _lookup(value: Any, field: str) -> Any:
     for key in field.split("."):
         value = (value or {}).get(key)
-    return value
+    return SAME_AS_UNSET.get(field) if value is None else value

@@ -87,6 +87,8 @@ def record_of(trial: Trial, objective: Objective) -> TrialRecord:
     if allotted and status.phase is not TrialPhase.SUCCEEDED:
         curve = curve[: bisect_left(curve, allotted, key=itemgetter(0)) + 1]
     goes_on_elsewhere = curve and not status.phase.ended and trial.next_start_step != curve[-1][0]
+    timed = [attempt.timed_stretch for attempt in status.attempts]
+    timed_steps = sum(steps for _, steps in timed)
     return TrialRecord.model_construct(
         number=trial.spec.number,
         parameters=trial.spec.parameters,
@@ -95,6 +97,7 @@ def record_of(trial: Trial, objective: Objective) -> TrialRecord:
         steps=allotted,
         curve=curve,
         resume_from=trial.next_start_step if goes_on_elsewhere else None,
+        step_seconds=sum(seconds for seconds, _ in timed) / timed_steps if timed_steps else None,
         notes=trial.spec.notes,
         parent=trial_number(parent.trial) if parent else None,
     )

@@ -1,5 +1,6 @@
 """The parts of a manifest that say how to search."""
 
+from itertools import count, takewhile
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
@@ -66,14 +67,24 @@ class Scheduler(Authored):
     """How long each configuration trains. With none, every trial trains to its end."""
     max_steps: Steps | None = None
     """The steps of a full training."""
-    min_steps: Steps = 1
-    """No trial is judged before this step."""
+    min_steps: Steps | None = None
+    """No trial is judged before this step. Unset, it is 1, or a later rung where starting a trial takes long."""
     reduction_factor: Annotated[Positive, Field(ge=2, le=100)] = 3
     """One trial in this many passes a rung, and the next rung is this many times further."""
     population: Annotated[Positive, Field(ge=2, le=1000)] | None = None
     """For pbt: how many members are compared with each other."""
     interval: Steps | None = None
     """For pbt: the steps between two comparisons."""
+
+    @property
+    def lowest_rung(self) -> int:
+        return self.min_steps or 1
+
+    @property
+    def rungs(self) -> list[int]:
+        """From the lowest, each `reductionFactor` times the last, and then a full training."""
+        steps = (self.lowest_rung * self.reduction_factor**power for power in count())
+        return [*takewhile(lambda step: step < (self.max_steps or 1), steps), self.max_steps or 1]
 
     @property
     def forks(self) -> bool:
@@ -84,7 +95,7 @@ class Scheduler(Authored):
     def _check(self) -> Self:
         if self.name != "none" and self.max_steps is None:
             raise Mistake(("maxSteps",), f"scheduler {self.name} needs maxSteps; set it to a full training's steps")
-        if self.max_steps is not None and self.min_steps > self.max_steps:
+        if self.max_steps is not None and self.lowest_rung > self.max_steps:
             raise Mistake(("minSteps",), f"minSteps {self.min_steps} is above maxSteps {self.max_steps}; lower it")
         for field in ("population", "interval"):
             if getattr(self, field) is not None and self.name != "pbt":

@@ -14,6 +14,8 @@ from kubesweep_api.values import Parameters
 SUGGEST_PATH = "/v1/suggestions"
 MAX_RUNGS = 32
 
+Seconds = Annotated[float, Field(ge=0)]
+
 
 class SearchSpec(Model):
     """All that a search may know of an Experiment. The holdout and the template are not part of it."""
@@ -32,6 +34,12 @@ class SearchSpec(Model):
     priors: tuple[KnownResult, ...] = ()
     """Results of earlier sweeps. Some may lie outside this space."""
 
+    @property
+    def has_rungs(self) -> bool:
+        """Whether running trials are looked at. With no scheduler, only to see that budget.gpuHours covers them all."""
+        shares_gpu_hours = self.budget.gpu_hours is not None and self.parallelism > 1
+        return self.scheduler.name != "none" or (shares_gpu_hours and self.scheduler.max_steps is not None)
+
 
 class TrialRecord(Model):
     """One trial as a search sees it."""
@@ -46,6 +54,8 @@ class TrialRecord(Model):
     """Its score by step, with objective.aggregate applied, so the last value is its score now."""
     resume_from: float | None = None
     """The step from which it trains on, where that is not the last step of `curve`."""
+    step_seconds: Seconds | None = None
+    """How long one of its steps takes, once that has been measured."""
     notes: Parameters = Field(default_factory=dict)
     parent: int | None = None
 
@@ -82,6 +92,16 @@ class Stop(Model):
 Decision = Annotated[Start | Resume | Stop, Field(discriminator="action")]
 
 
+class Costs(Model):
+    """Means over the sweep so far, in seconds for which a trial holds its slot."""
+
+    start_seconds: Seconds
+    """Before a new trial's first step: the pod's start, imports and loading."""
+    resume_seconds: Seconds
+    """The same for a trial that goes on from a checkpoint."""
+    step_seconds: Seconds
+
+
 class Question(Model):
     slots: Annotated[int, Field(ge=0, le=1000)]
     """At most this many starts and resumes together. Stops need no slot."""
@@ -91,6 +111,17 @@ class Question(Model):
     """The number that the first start will get; the others follow on."""
     steps_left: Annotated[float, Field(ge=0)] | None = None
     """What budget.steps still covers, or budget.gpuHours at the cost of a step so far, if that is less."""
+    slot_seconds_left: Seconds | None = None
+    """What budget.gpuHours still covers, in seconds of one trial. Trials that run side by side share it."""
+    seconds_left: Seconds | None = None
+    """What is left of budget.duration. Every slot has this much."""
+    costs: Costs | None = None
+    """Unset until a trial has reported."""
+    processes: dict[int, Seconds] = Field(default_factory=dict)
+    """The trials that have a process, each with the seconds of its start that are still to come.
+
+    A Paused trial that is listed has just reached its rung. Resumed in this answer, it needs no start.
+    """
     review: bool = False
     """Also look for reasons to doubt the result, and return them as warnings."""
 

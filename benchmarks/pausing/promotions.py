@@ -46,7 +46,7 @@ def _experiment(case):
         objective={"metric": case.objective, "direction": "minimize"},
         parameters=[choices("lr", *RATES)],
         warmStart={"points": [{"lr": rate} for rate in RATES]},
-        scheduler={"name": "asha", "maxSteps": 9},
+        scheduler={"name": "asha", "maxSteps": 9, "minSteps": 1},
         checkpoints={"claimName": "unused", "resumeArgs": list(case.resume_arguments)},
         metrics=metrics | ({"file": f"${{trial.dir}}/{case.file}"} if case.file else {}),
     )

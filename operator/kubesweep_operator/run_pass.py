@@ -1,6 +1,7 @@
 """The steps of one pass over a loaded experiment, in order. See `PassRunner.run`."""
 
 from collections.abc import Callable
+from functools import partial
 
 from kubesweep_api.base import Mistake
 from kubesweep_api.experiment import Experiment
@@ -12,6 +13,7 @@ from kubesweep_operator.policy import budgets, summary
 from kubesweep_operator.policy.budgets import Spending
 from kubesweep_operator.policy.confirm_budget import search_budget
 from kubesweep_operator.policy.confirmation import with_confirmation
+from kubesweep_operator.policy.costs import with_costs
 from kubesweep_operator.policy.result_warnings import waste_warnings
 from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.specs.manifest_warnings import manifest_warnings
@@ -131,7 +133,8 @@ class PassRunner:
         """Asks the suggestion service and applies its answer. Returns a verdict once the search is over."""
         sweep, trials, requester, now = self._sweep, self.trials, self._requester, self.timers.now
         if self._store.blocked.is_ready_or_wake():
-            requester.ask_for_decisions(budgets.steps_left(search_budget(trials, spent), spent))
+            budget = search_budget(trials, spent)
+            requester.ask_for_decisions(partial(with_costs, trials=trials, budget=budget, spent=spent, now=now))
         # Results are stored while the service computes.
         await self._store.save_due()
         try:

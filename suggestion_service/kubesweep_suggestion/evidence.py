@@ -35,7 +35,6 @@ class Evidence:
         """The rungs, by index, that are the levels of a model. The last is a full training."""
         self.steps = [history.ladder[rung] for rung in self.rungs]
         self.looks_per_training = self.steps[-1] / self.steps[0]
-        """How many trials can reach the first rung for the cost of one full training."""
         self.results: dict[int, Result] = {}
         self.numbers: SortedList[int] = SortedList()
         self.crashes: SortedList[int] = SortedList()

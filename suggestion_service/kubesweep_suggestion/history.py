@@ -39,6 +39,8 @@ class Run:
     """The step from which it trains on. A checkpoint may be older than its last report."""
     loss: float = math.inf
     """At its last report."""
+    step_seconds: float = 0
+    """0 until it has been measured."""
     notes: Parameters
     forked: bool = False
     outperformed: bool = False
@@ -77,6 +79,12 @@ class History:
         """At each rung, every trial that has reached it, best first."""
         self.paused: list[SortedList[Entry]] = [SortedList() for _ in ladder]
         """At each rung, the trials that wait there, best first."""
+        self._step_seconds: SortedList[Entry] = SortedList()
+
+    @property
+    def slowest_step(self) -> float:
+        """In seconds, of any trial."""
+        return self._step_seconds[-1][0] if self._step_seconds else 0
 
     def record(self, record: TrialRecord) -> Run:
         old = self.runs.get(record.number)
@@ -94,6 +102,7 @@ class History:
             step=step,
             trained_to=step if record.resume_from is None else record.resume_from,
             loss=self._loss(score),
+            step_seconds=record.step_seconds or 0,
             notes=record.notes,
             forked=record.parent is not None,
             outperformed=record.reason is TrialReason.OUTPERFORMED,
@@ -115,9 +124,9 @@ class History:
         """The active trials in order of number, which is not the order in which they were heard of."""
         return [self.active[number] for number in sorted(self.active)]
 
-    def stoppable(self) -> list[Run]:
-        """The active trials that have passed a rung and still have training left to save."""
-        return [run for run in self.running() if run.losses and run.step < self.ladder[-1]]
+    def stoppable(self, first_rung: int) -> list[Run]:
+        """The active trials that have passed that rung and still have training left to save."""
+        return [run for run in self.running() if run.rung >= first_rung and run.step < self.ladder[-1]]
 
     def waiting(self, rung: int) -> Iterator[Run]:
         """The trials paused at a rung that have not diverged, best first."""
@@ -125,6 +134,8 @@ class History:
 
     def _places(self, run: Run) -> list[tuple[SortedList[Entry], Entry]]:
         places = [(ranking, (loss, run.number)) for ranking, loss in zip(self.standings, run.losses, strict=False)]
+        if run.step_seconds:
+            places.append((self._step_seconds, (run.step_seconds, run.number)))
         if run.phase is TrialPhase.PAUSED and run.losses:
             places.append((self.paused[run.rung], run.entry))
         return places

@@ -13,6 +13,7 @@ from kubesweep_suggestion.proposer import Proposer, usable_points
 from kubesweep_suggestion.review import review
 from kubesweep_suggestion.schedulers import SCHEDULERS
 from kubesweep_suggestion.schedulers.base import Bracket
+from kubesweep_suggestion.schedulers.reserve import FinishReserve
 from kubesweep_suggestion.schedulers.runner_up import finish_runner_up, keep_runners_up
 from kubesweep_suggestion.space.feasible import check_feasible
 from kubesweep_suggestion.space.space import Space
@@ -79,9 +80,9 @@ class Search:
     def decide(self, question: Question) -> Answer:
         turn = Turn(self._context, self._proposer, question)
         keep_runners_up(self._context.history, turn)
-        self._scheduler.decide(turn)
+        FinishReserve(self._scheduler, turn).decide()
         if turn.exhausted and turn.closed:
-            self._scheduler.decide(turn)
+            FinishReserve(self._scheduler, turn).decide()
         if not self.spec.scheduler.forks:
             finish_runner_up(self._context.history, turn)
         return Answer(decisions=tuple(turn.decisions), exhausted=turn.exhausted, warnings=self._warnings(question))

@@ -1,29 +1,32 @@
 """One answer in the making. It keeps a scheduler within the slots and the budget, and changes no history."""
 
-import math
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from kubesweep_api.suggestion import Decision, Question, Resume, Start, Stop
+from kubesweep_api.suggestion import MAX_RUNGS, Decision, Question, Resume, Start, Stop
 from kubesweep_api.values import Parameters
 from kubesweep_suggestion.algorithms.base import Ask, Context
 from kubesweep_suggestion.evidence import Pending
 from kubesweep_suggestion.history import Run
 from kubesweep_suggestion.proposer import Proposer, unmatched
+from kubesweep_suggestion.timing import Timing
 
 
 class Turn:
     def __init__(self, context: Context, proposer: Proposer, question: Question) -> None:
-        self._context, self._proposer, self._question = context, proposer, question
+        self._context, self._proposer, self.question = context, proposer, question
         self.slots = question.slots
-        self.steps_left = math.inf if question.steps_left is None else question.steps_left
-        self.allowance = math.inf
-        """The steps that starts, to their first rung, and resumes may still be promised. A scheduler may lower it."""
+        self.timing = Timing(context.spec, context.history, question)
+        self.admits: Callable[[Run | None, int], bool] | None = None
+        """Near the end of a budget: asked before a trial, or a new one, is sent to a step."""
         self.decisions: list[Decision] = []
         self.exhausted = False
         self.resumed: dict[int, int] = {}
         """The step to which each trial is told to go on, by number."""
-        self._settled: set[int] = set()
+        self._kept: set[int] = set()
+        self._stopped: set[int] = set()
         self._starts = 0
         self._points = proposer.points
         self._keys: set[bytes] = set()
@@ -31,11 +34,11 @@ class Turn:
 
     @property
     def new_trials(self) -> int:
-        return self._question.new_trials - self._starts
+        return self.question.new_trials - self._starts
 
     @property
     def next_number(self) -> int:
-        return self._question.next_number + self._starts
+        return self.question.next_number + self._starts
 
     @property
     def closed(self) -> bool:
@@ -60,17 +63,26 @@ class Turn:
         runs = self._context.history.running()
         return [(run.number, run.row) for run in runs if run.row is not None] + self._launched
 
+    def next_step(self, run: Run) -> int:
+        """The next rung at which a trial may be paused or stopped."""
+        ladder = self._context.history.ladder
+        return ladder[min(max(run.rung + 1, self.timing.first_rung), len(ladder) - 1)]
+
     def start(self, steps: int | None, notes: Parameters | None = None) -> bool:
         """Start a new configuration, if there is a slot, a budget and a configuration for it."""
-        first_rung = self._context.history.ladder[0]
-        if not self.slots or not self.new_trials or self.exhausted or self.allowance < first_rung:
+        if not self.slots or not self.new_trials or self.exhausted or not self._is_admitted(None, steps):
             return False
-        ask = Ask(number=self.next_number, rng=self.rng(self.next_number), pending=self.pending(), is_new=self.is_new)
+        ask = Ask(
+            number=self.next_number,
+            rng=self.rng(self.next_number),
+            pending=self.pending(),
+            trials_per_training=self.timing.trials_per_training,
+            is_new=self.is_new,
+        )
         configuration = self._proposer.next(ask, self._points)
         if configuration is None:
             self.exhausted = True
             return False
-        self.allowance -= first_rung
         self._launch(Start(parameters=configuration, steps=steps, rungs=self._rungs(), notes=notes or {}))
         return True
 
@@ -78,17 +90,19 @@ class Turn:
         while self.start(steps):
             pass
 
-    def fork(self, parent: Run, configuration: Parameters, steps: int, notes: Parameters) -> None:
-        """The caller has checked that there is a slot and a budget."""
+    def fork(self, parent: Run, configuration: Parameters, steps: int, notes: Parameters) -> bool:
+        """The caller has checked that there is a slot, and that budget.trials allows one more."""
+        if not self._is_admitted(replace(parent, number=self.next_number), steps):
+            return False
         start = Start(parameters=configuration, steps=steps, rungs=self._rungs(), notes=notes)
         self._launch(start.model_copy(update={"parent": parent.number, "parent_step": parent.step}))
+        return True
 
     def resume(self, run: Run, steps: int) -> bool:
-        """Send a paused trial on, if there is a slot and an allowance for it."""
-        if not self.slots or not self._is_undecided(run) or self.allowance < steps - run.trained_to:
+        """Send a paused trial on, if there is a slot and a budget for it."""
+        if not self.slots or not self._is_undecided(run) or not self._is_admitted(run, steps):
             return False
         self.slots -= 1
-        self.allowance -= steps - run.trained_to
         self.resumed[run.number] = steps
         if run.row is not None:
             self._launched.append((run.number, run.row))
@@ -96,19 +110,27 @@ class Turn:
         return True
 
     def keep(self, run: Run) -> None:
-        """Let a running trial go on, whatever else this turn would decide."""
-        self._settled.add(run.number)
+        """Exempt a trial from every stop of this answer."""
+        self._kept.add(run.number)
 
     def stop(self, run: Run, message: str) -> None:
-        if self._is_undecided(run):
-            self._settled.add(run.number)
+        if self._is_undecided(run) and run.number not in self._kept:
+            self._stopped.add(run.number)
             self.decisions.append(Stop(trial=run.number, message=message))
 
+    def is_stopped(self, run: Run) -> bool:
+        return run.number in self._stopped
+
     def _is_undecided(self, run: Run) -> bool:
-        return run.number not in self.resumed and run.number not in self._settled
+        return run.number not in self.resumed and not self.is_stopped(run)
+
+    def _is_admitted(self, run: Run | None, steps: int | None) -> bool:
+        return self.admits is None or steps is None or self.admits(run, steps)
 
     def _rungs(self) -> tuple[int, ...]:
-        return () if self._context.spec.scheduler.name == "none" else self._context.history.ladder
+        spec = self._context.spec
+        ladder = spec.scheduler.rungs[-MAX_RUNGS:] if spec.scheduler.name == "none" else self._context.history.ladder
+        return tuple(ladder) if spec.has_rungs else ()
 
     def _launch(self, start: Start) -> None:
         space = self._context.space

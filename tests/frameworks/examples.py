@@ -27,7 +27,7 @@ def small_example(name, model_folder):
         run_python(ROOT / "tests/frameworks/make_tiny_model.py", model_folder)
     manifest = example(
         f"{name}/experiment.yaml",
-        scheduler={"name": "freeze-thaw", "maxSteps": STEPS},
+        scheduler={"name": "freeze-thaw", "maxSteps": STEPS, "minSteps": 1},
         warmStart={"points": POINTS[name]},
         budget={"trials": len(POINTS[name])},
         parallelism=1,

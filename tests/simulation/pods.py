@@ -169,7 +169,7 @@ class Lane:
         best = world.experiment.status.best
         is_slow = trial.spec.confirms and best and trial.spec.confirms == best.trial
         self._step_seconds = STEP_SECONDS * (world.script.best_reruns_slower if is_slow else 1)
-        self._then(self._step_seconds, self._step, state)
+        self._then(world.script.start_seconds + self._step_seconds, self._step, state)
 
     def _then(self, seconds, action, state):
         """The script's next action, unless it is ended before, or a later attempt has taken its folder."""

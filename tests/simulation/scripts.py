@@ -14,6 +14,8 @@ class Script:
     # A trial takes as much of it as its parameter x.
     gpu_memory: float = float("inf")
     reports_every: int = 1
+    # Imports and loading, before the first step of each run.
+    start_seconds: float = 0
     # A save follows the report. A kill in between leaves the checkpoint before it.
     save_seconds: float = 0
     saves_only_at_exit: bool = False

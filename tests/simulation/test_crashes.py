@@ -1,9 +1,9 @@
 from unittest.mock import patch
 
 import pytest
+from kubesweep_suggestion.schedulers.home_stretch import HomeStretch
 
 from kubesweep_suggestion.schedulers.freeze_thaw import FreezeThaw
-from kubesweep_suggestion.schedulers.home_stretch import HomeStretch
 from tests.simulation.schedules import SCENARIOS, kill_after_every_write, run_and_check, sweep
 from tests.simulation.scripts import Script
 

@@ -40,7 +40,7 @@ class Unreliable(Cluster):
     def ask(self, question):
         answer = super().ask(question)
         self.check(question, answer)
-        dice = random.Random(self.spent + question.next_number)
+        dice = random.Random(self.steps + question.next_number)
         if dice.random() < 0.3:
             restarted = Search(self.spec)
             restarted.observe(dice.sample(self.records, len(self.records)))
@@ -91,7 +91,7 @@ def test_a_sweep_with_failures_and_restarts_tries_valid_points_and_ends_fully_tr
 def test_holding_steps_back_survives_failures_and_restarts_and_never_ends_a_sweep_early(checkpoints, steps):
     scheduler = {"name": "freeze-thaw", "maxSteps": 9}
     spec = spec_of(*SPACE, algorithm="bayesian", scheduler=scheduler, checkpoints=checkpoints, parallelism=3)
-    assert Unreliable(spec.replace(budget=Budget(steps=steps)), script).run(steps).spent == steps
+    assert Unreliable(spec.replace(budget=Budget(steps=steps)), script).run().steps == steps
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

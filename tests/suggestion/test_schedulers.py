@@ -71,7 +71,7 @@ def test_hyperband_runs_the_papers_brackets_two_at_a_time_and_ranks_a_crash_last
     }
     assert Counter(record.phase for record in cluster.records) == {"Stopped": 40, "Succeeded": 8, "Failed": 1}
     assert [bracket[0].trials for bracket in outline(spec).brackets] == [27, 12, 6, 4]
-    assert cluster.spent == outline(spec).steps == (357 if checkpoints else 423)
+    assert cluster.steps == outline(spec).steps == (357 if checkpoints else 423)
 
 
 def test_hyperband_counts_a_promotion_whose_retraining_came_out_worse():
@@ -85,7 +85,7 @@ def test_hyperband_counts_a_promotion_whose_retraining_came_out_worse():
 def test_asha_promotes_with_one_worker_and_trains_the_best_to_the_end():
     cluster = Cluster(scheduled("asha", 9, trials=9), lambda _, p, step, __: p["x"] + 1 / step).run()
     assert best(cluster.records).parameters["x"] == min(record.parameters["x"] for record in cluster.records)
-    assert cluster.spent <= 40
+    assert cluster.steps <= 40
 
 
 def test_asha_promotes_the_best_third_from_the_highest_rung_first():
@@ -101,9 +101,10 @@ def test_when_the_leader_has_crashed_the_next_best_is_trained(name):
     assert actions(ask(scheduled(name), history, new_trials=0)) == [("resume", 1, 27)]
 
 
-def test_a_trial_that_ended_by_itself_stands_at_every_later_rung():
-    history = [trial(1, "Succeeded", {1: 0.9, 2: 0.1}), trial(2, "Running", {1: 0.8, 3: 0.5, 9: 0.3})]
-    assert actions(ask(scheduled("asha", checkpoints=False), history, slots=0)) == [("stop", 2, None)]
+def test_a_trial_that_ended_by_itself_stands_at_every_later_rung_but_stops_no_runner_up():
+    history = [trial(1, "Succeeded", {1: 0.9, 2: 0.1})]
+    history += [trial(n, "Running", {1: 0.8, 3: 0.5, 9: n / 10}) for n in (2, 3)]
+    assert actions(ask(scheduled("asha", checkpoints=False), history, slots=0)) == [("stop", 3, None)]
 
 
 @pytest.mark.parametrize("checkpoints", [True, False])
@@ -112,7 +113,7 @@ def test_freeze_thaw_finds_the_best_for_a_small_part_of_the_steps(algorithm, che
     spec = scheduled("freeze-thaw", checkpoints=checkpoints, algorithm=algorithm, trials=40, parallelism=2)
     cluster = Cluster(spec, lambda _, p, step, __: abs(p["x"] - 0.3) + 0.3 / step).run()
     assert best(cluster.records).parameters["x"] == pytest.approx(0.3, abs=0.04)
-    assert cluster.spent < 40 * 27 * (0.5 if algorithm == "bayesian" else 0.25)
+    assert cluster.steps < 40 * 27 * (0.5 if algorithm == "bayesian" else 0.25)
 
 
 @pytest.mark.parametrize("parallelism", [1, 3, 8])
@@ -132,7 +133,7 @@ def test_a_fork_has_its_parents_checkpoint_and_step_and_nearby_parameters(parall
         assert loaded[fork.number] == {"owner": fork.parent, "step": fork.notes["since"]}
         assert 0 < abs(fork.parameters["x"] - cluster.records[fork.parent - 1].parameters["x"]) <= 0.2
     assert Counter(record.phase for record in cluster.records) == {"Succeeded": 8, "Stopped": 6}
-    assert cluster.spent == outline(spec).steps == 8 * 20
+    assert cluster.steps == outline(spec).steps == 8 * 20
 
 
 def test_pbt_members_train_on_when_no_trials_are_left_for_forks():
@@ -173,7 +174,7 @@ def slow_curve(_, p, step, __):
 @pytest.mark.parametrize(("parallelism", "steps"), [(1, 45), (4, 70), (16, 150)])
 def test_freeze_thaw_keeps_the_end_of_a_tight_budget_for_a_full_training(checkpoints, parallelism, steps, seed):
     spec = scheduled("freeze-thaw", checkpoints=checkpoints, algorithm="bayesian", parallelism=parallelism, seed=seed)
-    cluster = Cluster(spec.replace(budget=Budget(steps=steps)), slow_curve).run(steps)
-    assert cluster.spent == steps
+    cluster = Cluster(spec.replace(budget=Budget(steps=steps)), slow_curve).run()
+    assert cluster.steps == steps
     misses = sorted(abs(record.parameters["x"] - 0.3) for record in cluster.records)
     assert abs(best(cluster.records).parameters["x"] - 0.3) <= misses[len(misses) // 2]

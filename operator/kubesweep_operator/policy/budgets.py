@@ -54,16 +54,6 @@ def time_left(budget: Budget, spent: Spending) -> tuple[float, str] | None:
     return min(limits, default=None)
 
 
-def steps_left(budget: Budget, spent: Spending) -> float | None:
-    """The steps that the budget still covers. `duration` has no say: holding one trial back gives another no time."""
-    limits = []
-    if budget.steps is not None:
-        limits.append(budget.steps - spent.steps)
-    if budget.gpu_hours is not None and spent.steps and spent.gpu_seconds:
-        limits.append((budget.gpu_hours * 3600 / spent.gpu_seconds - 1) * spent.steps)
-    return max(min(limits), 0) if limits else None
-
-
 def spent_limit(budget: Budget, spent: Spending) -> str | None:
     """The name of a budget limit that has been reached, if any."""
     if budget.steps is not None and spent.steps >= budget.steps:

@@ -28,6 +28,7 @@ class CursorLost(Exception):
 
 # Takes the algorithm's name and a request. Raises CursorLost, Unavailable or Mistake.
 Suggest = Callable[[str, SuggestRequest], Awaitable[SuggestResponse]]
+_AddCosts = Callable[[Question], Question]
 # Trials that are running past a rung, each with that rung.
 _AtRung = frozenset[tuple[int, int | None]]
 
@@ -81,7 +82,7 @@ class SuggestionRequester:
         """The trials that have reached a rung since the last answer, and that the next one may promote."""
         return set() if self.outage.problem else {number for number, _ in self._at_rung() - self._judged}
 
-    def ask_for_decisions(self, steps_left: float | None) -> None:
+    def ask_for_decisions(self, with_costs: _AddCosts) -> None:
         """Starts a request, unless the last answer still holds."""
         trials = self._trials
         if self.has_nothing_to_start or self._prefetched():
@@ -91,15 +92,15 @@ class SuggestionRequester:
         review = self._has_answered and trials.configurations >= max(2 * self._reviewed_at[1], FIRST_REVIEW_AT)
         is_up_to_date = self._empty_answer_at is not None and self._empty_answer_at[0] == trials.search_version
         if slots := min(trials.free_slots, LARGEST_BATCH):
-            self._ask(slots, steps_left, review=review)
+            self._ask(slots, with_costs, review=review)
         elif self._is_slow and self._search.parallelism > 1 and not self.undecided():
             # At parallelism 1 every suggestion sees every result, which makes a search repeatable.
             fetched = self._fetched_ahead
             current = trials.search_version, trials.next_number
             if not fetched or (fetched.version, fetched.question.next_number) != current:
-                self._ask(1, steps_left, review=review, ahead=True)
-        elif self.undecided() or (not is_up_to_date and self._search.scheduler.name != "none"):
-            self._ask(0, steps_left, review=review)
+                self._ask(1, with_costs, review=review, ahead=True)
+        elif self.undecided() or (not is_up_to_date and self._search.has_rungs):
+            self._ask(0, with_costs, review=review)
 
     def ask_for_review(self) -> None:
         """For a search that is over."""
@@ -167,14 +168,13 @@ class SuggestionRequester:
     def _wake_on_answer(self, _: object) -> None:
         self._wake()
 
-    def _ask(self, slots: int, steps_left: float | None, *, review: bool, ahead: bool = False) -> None:
+    def _ask(self, slots: int, with_costs: _AddCosts | None, *, review: bool, ahead: bool = False) -> None:
         trials = self._trials
         if self._pending is not None or not self.outage.is_ready_or_wake():
             return
         new_trials = max((self._search.budget.trials or UNLIMITED_TRIALS) - trials.configurations, 0)
-        question = Question(
-            slots=slots, new_trials=new_trials, next_number=trials.next_number, steps_left=steps_left, review=review
-        )
+        question = Question(slots=slots, new_trials=new_trials, next_number=trials.next_number, review=review)
+        question = with_costs(question) if with_costs else question
         task = asyncio.create_task(self._send(self._body(question)))
         self._pending = _Request(
             question=question, version=trials.search_version, at_rung=self._at_rung(), ahead=ahead, task=task

@@ -14,6 +14,9 @@ async def start_reruns(
     experiment: Experiment, trials: Trials, spent: Spending, create: Callable[[Trial], Awaitable[bool]]
 ) -> bool:
     """Returns whether a rerun is still to be created. A seed is begun only if every leader can finish it."""
+    # A trial that was in its final save when the search ended may still become a leader.
+    if trials.unfinished - trials.reruns:
+        return True
     for seed, leaders in missing_reruns(trials):
         if not can_finish_reruns(trials, spent, len(leaders)):
             break

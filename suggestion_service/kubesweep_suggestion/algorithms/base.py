@@ -46,6 +46,8 @@ class Ask:
     """Seeded by the experiment's seed and `number`."""
     pending: Sequence[Pending]
     """The trials under way, oldest first."""
+    trials_per_training: float = 1
+    """How many trials can reach the first rung for the cost of one full training."""
     is_new: Callable[[Parameters], bool]
     """Whether a configuration meets the constraints and has not been tried."""
 

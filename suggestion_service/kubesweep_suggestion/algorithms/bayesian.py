@@ -18,16 +18,16 @@ class Bayesian(Algorithm[Settings]):
     settings_model = Settings
 
     def propose(self, ask: Ask) -> Iterable[Parameters]:
-        opening = self.settings.initial_points or self._usual_opening()
+        opening = self.settings.initial_points or self._usual_opening(ask)
         if is_opening(self.context, ask, opening):
             # People put their ranges around what they expect to work, and the model goes to the edges by itself.
             return latin_hypercube(self.context, ask, opening, margin=1 / (opening + 1))
-        _, candidates = self.context.modeller.outlook(ask.pending, ask.number)
+        candidates = self.context.modeller.candidates(ask.pending, ask.number)
         return map(self.space.decode, candidates)
 
-    def _usual_opening(self) -> int:
+    def _usual_opening(self, ask: Ask) -> int:
         fewest = min(4 + len(self.space) // 3, 20)
-        affordable = fewest * min(self.evidence.looks_per_training / 16, 3)
+        affordable = fewest * min(ask.trials_per_training / 16, 3)
         return max(fewest, int(min(affordable, (self.context.spec.budget.trials or math.inf) / 4)))
 
 

@@ -44,19 +44,26 @@ class Modeller:
         self._has_curves = len(times) > 1
         self._loss_settings = _Latest[Floats]()
         self._crash_settings = _Latest[Floats]()
-        self._outlook = _Latest[tuple[Surrogate, Candidates]]()
+        self._latest_surrogate = _Latest[Surrogate]()
+        self._latest_candidates = _Latest[Candidates]()
 
-    def outlook(self, pending: Sequence[Pending], number: int) -> tuple[Surrogate, Candidates]:
-        """The model while `pending` trials run, and its candidates for the trial `number`. It needs one loss."""
-        pending = pending[-_MOST_PENDING:]
+    def surrogate(self, pending: Sequence[Pending]) -> Surrogate:
+        """The model while `pending` trials run. It needs one loss."""
+        return self._latest_surrogate.get(self._key(pending), lambda: self._surrogate(pending[-_MOST_PENDING:]))
 
-        def compute() -> tuple[Surrogate, Candidates]:
-            surrogate, rng = self._surrogate(pending), np.random.default_rng([self._seed, number, 1])
+    def candidates(self, pending: Sequence[Pending], number: int) -> Candidates:
+        """The model's candidates for the trial `number`."""
+
+        def compute() -> Candidates:
+            rng = np.random.default_rng([self._seed, number, 1])
             # Where a poor trial costs little, a wide search finds the valleys that the model has no reason to expect.
             scouting = self._evidence.looks_per_training >= _FEWEST_LOOKS_TO_SCOUT and number % 2 == 1
-            return surrogate, Candidates(self._space, surrogate, rng, scouting=scouting)
+            return Candidates(self._space, self.surrogate(pending), rng, scouting=scouting)
 
-        return self._outlook.get((self._evidence.version, number, [(n, row.tobytes()) for n, row in pending]), compute)
+        return self._latest_candidates.get((self._key(pending), number), compute)
+
+    def _key(self, pending: Sequence[Pending]) -> object:
+        return self._evidence.version, [(number, row.tobytes()) for number, row in pending[-_MOST_PENDING:]]
 
     def _surrogate(self, pending: Sequence[Pending]) -> Surrogate:
         evidence = self._evidence

@@ -40,12 +40,12 @@ class Scheduler(ABC):
     @staticmethod
     def ladder_for(spec: SearchSpec) -> list[int]:
         """The steps at which trials are compared, at most MAX_RUNGS, ending with a full training."""
-        full, step = spec.scheduler.max_steps or 1, spec.scheduler.min_steps
-        ladder = []
-        while step < full:
-            ladder.append(step)
-            step *= spec.scheduler.reduction_factor
-        return [*ladder, full][-MAX_RUNGS:]
+        return spec.scheduler.rungs[-MAX_RUNGS:]
+
+    @property
+    def stops_running_trials(self) -> bool:
+        """Whether trials are sent to a full training and stopped on the way, rather than sent from rung to rung."""
+        return False
 
     def notice(self, run: Run) -> None:  # noqa: B027 (Most schedulers keep no state of their own.)
         """Hear that a trial is new or has changed."""

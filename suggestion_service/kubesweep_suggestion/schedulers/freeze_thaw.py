@@ -7,7 +7,6 @@ from kubesweep_api.names import TrialPhase
 from kubesweep_suggestion.evidence import Pending
 from kubesweep_suggestion.history import Run
 from kubesweep_suggestion.schedulers.asha import Asha
-from kubesweep_suggestion.schedulers.home_stretch import HomeStretch
 from kubesweep_suggestion.turn import Turn
 
 _FEWEST_TRIALS = 10
@@ -22,14 +21,11 @@ class FreezeThaw(Asha):
     So does one that ASHA at thrice the reduction factor would keep: a model that is sure and wrong stops no leader.
     """
 
-    def decide(self, turn: Turn) -> None:
-        HomeStretch(self.context).decide(turn, self._halve)
-
     def _promote(self, turn: Turn) -> None:
         self._promote_one_in(self._safe_factor(turn), turn)
         while turn.slots:
             run = self._worth_thawing(turn)
-            if not ((run and turn.resume(run, self.ladder[run.rung + 1])) or turn.start(self.ladder[0])):
+            if not ((run and turn.resume(run, turn.next_step(run))) or self._start(turn)):
                 break
 
     def _worth_thawing(self, turn: Turn) -> Run | None:
@@ -45,7 +41,8 @@ class FreezeThaw(Asha):
             super()._stop_losers(turn)
             return
         # A trial that is nearer its next rung than its last is left to get there.
-        due = [run for run in self.history.stoppable() if 2 * run.step < sum(self.ladder[run.rung : run.rung + 2])]
+        runs = self.history.stoppable(turn.timing.first_rung)
+        due = [run for run in runs if 2 * run.step < sum(self.ladder[run.rung : run.rung + 2])]
         for run in due:
             reason = self._reason_to_stop(turn, run, self._safe_factor(turn))
             if reason and self._margins(turn, ()).get(run.number, 0) <= 0:
@@ -60,7 +57,8 @@ class FreezeThaw(Asha):
 
     def _margins(self, turn: Turn, pending: Sequence[Pending]) -> dict[int, float]:
         """By how much each trial that the model knows promises more than the best new configuration."""
-        surrogate, candidates = self.context.modeller.outlook(pending, turn.next_number)
+        modeller = self.context.modeller
+        surrogate, candidates = modeller.surrogate(pending), modeller.candidates(pending, turn.next_number)
         bar, shortfalls = candidates.highest_gain(), self._shortfalls(turn)
         runs = self.history.runs
         margins = {
@@ -82,7 +80,8 @@ class FreezeThaw(Asha):
                 sent[run.rung + 1] += 1
         for step in turn.resumed.values():
             sent[self.ladder.index(step)] += 1
-        due = (sent[0] / self.settings.reduction_factor**rung for rung in range(len(sent)))
+        first = turn.timing.first_rung
+        due = (sent[first] / self.settings.reduction_factor ** max(rung - first, 0) for rung in range(len(sent)))
         return [math.log((share + 0.5) / (count + 0.5)) for share, count in zip(due, sent, strict=True)]
 
 

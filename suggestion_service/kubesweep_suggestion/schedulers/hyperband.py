@@ -8,7 +8,6 @@ from kubesweep_api.suggestion import MAX_RUNGS, SearchSpec
 from kubesweep_suggestion.algorithms.base import Context
 from kubesweep_suggestion.history import Run
 from kubesweep_suggestion.schedulers.base import Bracket, Forecast, Rung, Scheduler
-from kubesweep_suggestion.schedulers.home_stretch import HomeStretch
 from kubesweep_suggestion.turn import Turn
 
 
@@ -26,7 +25,7 @@ class Hyperband(Scheduler):
     def ladder_for(spec: SearchSpec) -> list[int]:
         full, factor = spec.scheduler.max_steps or 1, spec.scheduler.reduction_factor
         divisors = (factor**power for power in range(MAX_RUNGS))
-        return sorted({round(full / divisor) for divisor in divisors if full >= divisor * spec.scheduler.min_steps})
+        return sorted({round(full / divisor) for divisor in divisors if full >= divisor * spec.scheduler.lowest_rung})
 
     def notice(self, run: Run) -> None:
         bracket = run.notes.get("bracket")
@@ -36,23 +35,22 @@ class Hyperband(Scheduler):
             self._changed.add(bracket)
 
     def decide(self, turn: Turn) -> None:
-        if self.context.spec.checkpoints:
-            HomeStretch(self.context).decide(turn, self._run_brackets)
-        else:
-            self._run_brackets(turn)
-
-    def _run_brackets(self, turn: Turn) -> None:
         for bracket in sorted(self._changed):
             members = list(self._members[bracket].values())
             if not any(run.phase is TrialPhase.PAUSED for run in members):
                 self._changed.remove(bracket)
-            elif turn.closed or bracket < self._newest or len(members) >= self._size(bracket):
+            elif turn.closed or bracket < self._newest or not self._places_left(turn, bracket):
                 self._halve(turn, self._rungs(bracket, len(members)), members)
         for bracket in count(self._newest):
             first = self.ladder[bracket % len(self.ladder)]
-            for _ in range(self._size(bracket) - len(self._members.get(bracket, ()))):
+            for _ in range(self._places_left(turn, bracket)):
                 if not turn.start(first, {"bracket": bracket}):
                     return
+
+    def _places_left(self, turn: Turn, bracket: int) -> int:
+        """A bracket is skipped if its first rung is too short to be worth a start."""
+        is_skipped = bracket % len(self.ladder) < turn.timing.first_rung or bracket < turn.timing.timing_rung
+        return 0 if is_skipped else max(self._size(bracket) - len(self._members.get(bracket, ())), 0)
 
     def _halve(self, turn: Turn, rungs: Bracket, members: list[Run]) -> None:
         for rung, above in pairwise(rungs):

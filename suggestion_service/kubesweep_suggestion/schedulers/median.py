@@ -16,13 +16,17 @@ class Median(Scheduler):
     @staticmethod
     def ladder_for(spec: SearchSpec) -> list[int]:
         """Every step, if there are few. Otherwise most checks come early, where a stop saves most."""
-        first, full = spec.scheduler.min_steps, spec.scheduler.max_steps or 1
+        first, full = spec.scheduler.lowest_rung, spec.scheduler.max_steps or 1
         if full - first < MAX_RUNGS:
             return list(range(first, full + 1))
         return sorted({round(step) for step in np.geomspace(first, full, MAX_RUNGS).tolist()})
 
+    @property
+    def stops_running_trials(self) -> bool:
+        return True
+
     def decide(self, turn: Turn) -> None:
-        for run in self.history.stoppable():
+        for run in self.history.stoppable(turn.timing.first_rung):
             if min(run.losses) > (bar := self._median_of_peers(run)):
                 turn.stop(run, f"worse than the median, {self.history.sign * bar:.6g}, at step {self.ladder[run.rung]}")
         turn.fill(self.ladder[-1])

@@ -23,7 +23,7 @@ _REPLACED = 0.25
 def _pauses(spec: SearchSpec) -> range:
     full = spec.scheduler.max_steps or 1
     interval = spec.scheduler.interval or math.ceil(full / _PAUSES)
-    return range(max(interval, spec.scheduler.min_steps), full, interval)
+    return range(max(interval, spec.scheduler.lowest_rung), full, interval)
 
 
 class PopulationBasedTraining(Scheduler):
@@ -72,6 +72,10 @@ class PopulationBasedTraining(Scheduler):
         """Start the first generation, and start again each member that fails in it. True once none is to come."""
         first = self.ladder[0]
         if any(run.allotted > first for run in members):
+            # Members that the budget had no room for get what is left once the others have ended.
+            if all(run.phase.ended for run in members):
+                for member in sorted(set(range(self._size)) - self._members.keys()):
+                    turn.start(first, {"member": member})
             return True
         vacant = [m for m in range(self._size) if m not in self._members or self._members[m].dropped_out]
         for member in vacant:
@@ -93,8 +97,7 @@ class PopulationBasedTraining(Scheduler):
             parent = leaders[rng.integers(len(leaders))]
             configuration = next(filter(turn.is_new, islice(self._perturbed(parent, rng), 100)), None)
             notes = {"member": loser.notes["member"], "since": step}
-            turn.fork(parent, configuration or parent.parameters, goal, notes)
-            if not loser.dropped_out:
+            if turn.fork(parent, configuration or parent.parameters, goal, notes) and not loser.dropped_out:
                 turn.stop(loser, f"replaced at step {step} by a copy of trial {parent.number}")
         for run in ranked:
             turn.resume(run, goal)

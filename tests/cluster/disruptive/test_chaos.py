@@ -47,7 +47,7 @@ def test_every_result_is_what_its_script_computes(ns, claim, reuse, count, step_
     spec = {
         "parameters": [{"name": "x", "type": "int", "min": 0, "max": 9999}],
         "algorithm": {"name": "random"},
-        "scheduler": {"name": "asha", "maxSteps": 9},
+        "scheduler": {"name": "asha", "maxSteps": 9, "minSteps": 1},
         "checkpoints": {"claimName": "sweeps"},
         "metrics": {"step": "epoch"},
         "parallelism": PARALLELISM,

@@ -1,8 +1,6 @@
 import pytest
 
-from kubesweep_api.search import Budget
 from kubesweep_operator.policy import transitions
-from kubesweep_operator.policy.budgets import Spending, steps_left
 from kubesweep_operator.policy.failures import failure_streak, too_many_failures
 from kubesweep_operator.specs.manifest_warnings import manifest_warnings
 from kubesweep_operator.specs.render import revision_of
@@ -59,13 +57,3 @@ def test_an_objective_named_like_a_test_metric_draws_a_warning(metric, warns):
 )
 def test_a_misspelt_placeholder_draws_a_warning(script, warns):
     assert any("write ${params.x}" in warning for warning in manifest_warnings(experiment(script))) is warns
-
-
-@pytest.mark.parametrize(
-    ("budget", "left"),
-    [({"steps": 50}, 20), ({"gpuHours": 2}, 90), ({"steps": 500, "gpuHours": 2}, 90), ({"duration": "1h"}, None)],
-)
-def test_the_steps_left_follow_from_the_cost_of_those_so_far(budget, left):
-    spent = Spending(gpu_seconds=1800, steps=30, seconds=450, gpus=4, is_growing=True)
-
-    assert steps_left(Budget.model_validate(budget), spent) == left

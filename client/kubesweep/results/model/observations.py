@@ -58,7 +58,7 @@ def observations_of(sweep: Sweep, ancestors: Sequence[Sweep] = ()) -> Observatio
             (index, 0.0, score) for index, trial in enumerate(trials) if (score := _final_score(trial)) is not None
         ]
     else:
-        marks = np.geomspace(spec.scheduler.min_steps, spec.scheduler.max_steps or 1, _STEPS_PER_CURVE).round()
+        marks = np.geomspace(spec.scheduler.lowest_rung, spec.scheduler.max_steps or 1, _STEPS_PER_CURVE).round()
         scored = [
             (index, *point) for index, t in enumerate(trials) for point in _points(t, spec.objective, marks.tolist())
         ]
