@@ -6,64 +6,54 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import geometric_mean
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.search import demonstrations, speed, summary
-from benchmarks.search.contests import CONTESTS, Contest, cost_class, regrets
+from benchmarks.search import summary
+from benchmarks.search.contests import CONTESTS
 from benchmarks.search.problems import TASKS
+from benchmarks.search.sweeps import Sweeps
 
-PARTS = ("regret", "speed", "demonstrations")
+PARTS = ("peers", "regret", "speed", "demonstrations")
+_DEMONSTRATION_SEEDS = 10
 
 
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.search", description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds lcbench, hpolib and taskset")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("data", type=Path, help="the folder that holds lcbench, hpolib, taskset and annealing")
+    parser.add_argument("keep", type=Path, help="each sweep is saved in this folder, and skipped if it is there")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[1:])
     parser.add_argument("--tasks", choices=TASKS, default="report")
-    classes = "for cheap methods; for freeze-thaw; for Optuna's GP and freeze-thaw with no checkpoints"
-    parser.add_argument("--seeds", type=int, nargs=3, default=(10, 10, 5), help=classes)
-    parser.add_argument("--keep", type=Path, help="save each sweep in this folder, and skip those already there")
     parser.add_argument("--plot", type=Path, help="write the plot to this file")
     return parser.parse_args()
 
 
-def _sweep(options: argparse.Namespace, contest: Contest, name: str, suite: str, task: str, seed: int) -> np.ndarray:
-    kept = options.keep and options.keep / contest.title / name / f"{task}-{seed}.npy"
-    if kept and kept.exists():
-        return np.load(kept)
-    result = regrets(options.data, contest, name, suite, task, seed)
-    if kept:
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        np.save(kept, result)
-    return result
-
-
-def _tasks(options: argparse.Namespace, contest: Contest) -> list[tuple[str, str]]:
-    return [(suite, task) for suite in contest.suites for task in TASKS[options.tasks][suite]]
-
-
-def _play(options: argparse.Namespace, contest: Contest) -> summary.Results:
-    tasks = _tasks(options, contest)
-    results = {}
-    for name in contest.ours + contest.peers:
-        seeds = range(options.seeds[cost_class(name)])
-        results[name] = np.array([[_sweep(options, contest, name, *task, seed) for seed in seeds] for task in tasks])
-    return results
+def _peers(options: argparse.Namespace) -> Iterator[str]:
+    for contest in CONTESTS:
+        contest.play_peers(Sweeps(options.data, options.keep), options.tasks)
+        yield f"{contest.title}: the peers' sweeps are saved"
 
 
 def _regret(options: argparse.Namespace) -> Iterator[str]:
-    played = {}
+    sweeps, played = Sweeps(options.data, options.keep), {}
     for contest in CONTESTS:
-        played[contest] = _play(options, contest)
+        played[contest] = contest.play_ours(sweeps, options.tasks), contest.play_peers(sweeps, options.tasks)
         yield f"\n### {contest.title}\n"
-        yield from summary.table(contest, played[contest], [suite for suite, _ in _tasks(options, contest)])
+        yield from summary.table(contest, *played[contest], [suite for suite, _ in contest.tasks(options.tasks)])
     if options.plot:
-        summary.plot({c: results for c, results in played.items() if not c.setting.start_cost}, options.plot)
+        summary.plot(played, options.plot)
 
 
-def _demonstrations(options: argparse.Namespace) -> Iterator[str]:
-    seeds = range(options.seeds[0])
+# The two parts below import kubesweep, which the peers' environment lacks.
+def _speed() -> Iterator[str]:
+    from benchmarks.search import speed
+
+    yield from speed.table()
+
+
+def _demonstrations() -> Iterator[str]:
+    from benchmarks.search import demonstrations
+
+    seeds = range(_DEMONSTRATION_SEEDS)
     yield f"\nRounding trap, layers of the winner by seed: {[demonstrations.layers_found(seed) for seed in seeds]}"
     losses = [demonstrations.schedule_losses(seed) for seed in seeds]
     for name in losses[0]:
@@ -73,7 +63,7 @@ def _demonstrations(options: argparse.Namespace) -> Iterator[str]:
 
 def main() -> None:
     options = _options()
-    parts = {"regret": _regret(options), "speed": speed.table(), "demonstrations": _demonstrations(options)}
+    parts = dict(zip(PARTS, (_peers(options), _regret(options), _speed(), _demonstrations()), strict=True))
     os.environ["OMP_NUM_THREADS"] = "1"  # For torch and scipy, which are not loaded yet.
     with threadpool_limits(1):
         for part in options.parts:

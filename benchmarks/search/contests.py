@@ -1,13 +1,19 @@
-"""Who competes on what, and the regret of each sweep."""
+"""Who competes on what, and with how many seeds."""
 
-import zlib
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from benchmarks.search import contestants, problems
-from benchmarks.search.contestants import Setting
+from benchmarks.search.problems import TASKS
+from benchmarks.search.sweeps import Setting, Sweeps
+
+RECOMMENDED = "bayesian, freeze-thaw"
+CURVE_SUITES = ("lcbench", "taskset", "annealing")
+# A sweep of ours is told its budget, so it is run once for each of these, in full trainings.
+OUR_BUDGETS = (2.5, 5, 10, 20)
+
+# By contestant: the regrets by task, seed and budget.
+Results = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -15,45 +21,62 @@ class Contest:
     title: str
     suites: tuple[str, ...]
     setting: Setting
+    peer_start_cost: int
     budgets: tuple[int, ...]
     """At which regret is reported, in full trainings."""
-    ours: tuple[str, ...]
-    """The first is the one that the docs recommend."""
-    peers: tuple[str, ...]
+    our_name: str
+    our_seeds: int
+    peers: tuple[tuple[str, int], ...]
+    """Each with its seeds. The slow ones have fewest."""
+
+    def tasks(self, split: str) -> list[tuple[str, str]]:
+        return [(suite, task) for suite in self.suites for task in TASKS[split][suite]]
+
+    def play_peers(self, sweeps: Sweeps, split: str) -> Results:
+        setting = replace(self.setting, start_cost=self.peer_start_cost)
+        return {
+            name: np.array(
+                [[sweeps.regrets(name, setting, *task, s) for s in range(seeds)] for task in self.tasks(split)]
+            )
+            for name, seeds in self.peers
+        }
+
+    def play_ours(self, sweeps: Sweeps, split: str) -> np.ndarray:
+        """At the peers' budgets: interpolated between `OUR_BUDGETS`, and counted as no result below them."""
+
+        def curve(task: tuple[str, str], seed: int) -> np.ndarray:
+            if self.setting.counts_trials:
+                return sweeps.regrets(self.our_name, self.setting, *task, seed)
+            regrets = [sweeps.regrets(self.our_name, self.setting, *task, seed, budget) for budget in OUR_BUDGETS]
+            return np.exp(np.interp(np.log(self.setting.budgets), np.log(OUR_BUDGETS), np.log(regrets), left=10))
+
+        return np.array([[curve(task, seed) for seed in range(self.our_seeds)] for task in self.tasks(split)])
 
 
-def cost_class(name: str) -> int:
-    """0 for a sweep that takes a second to simulate, 1 for several, and 2 for the ones given the fewest seeds."""
-    return 2 if name.startswith("GP") or name.endswith("no checkpoints") else int("freeze-thaw" in name)
-
-
-def _curves(suite: str, start_cost: int) -> Contest:
-    later_start = ["bayesian, freeze-thaw, minSteps 3"] if start_cost else []
-    ours = ("bayesian, freeze-thaw", *later_start, "bayesian, freeze-thaw, no checkpoints", "tpe, hyperband")
-    peers = ("random, halving", "TPE, Hyperband", "TPE, halving", "TPE, median", "GP", "GP, median from step 10")
-    title = f"{suite}, pod start costs {start_cost} steps" if start_cost else suite
-    return Contest(title, (suite,), Setting(4, 40, start_cost), (5, 10, 20, 40), ours, peers)
+def _curves(title: str, start_cost: int, peer_start_cost: int) -> Contest:
+    peers = (
+        *((name, 5) for name in ("Syne Tune ASHA, promotion", "Syne Tune ASHA, stopping")),
+        ("Optuna random, halving from step 3", 5),
+        *((f"Optuna TPE, {pruner}", 3) for pruner in ("halving", "Hyperband", "median")),
+        ("Optuna GP", 1),
+        ("SMAC3", 1),
+        (f"Syne Tune MOBSTER, {'stopping' if peer_start_cost else 'promotion'}", 1),
+    )
+    return Contest(title, CURVE_SUITES, Setting(4, 20, start_cost), peer_start_cost, (5, 10, 20), RECOMMENDED, 3, peers)
 
 
 CONTESTS = (
+    _curves("Free starts", 0, 0),
+    _curves("A start costs us one step, and the peers nothing", 1, 0),
+    _curves("A start costs everyone eight steps", 8, 8),
     Contest(
-        "full trainings",
-        ("lcbench", "hpolib", "taskset"),
+        "Full trainings",
+        (*CURVE_SUITES, "hpolib"),
         Setting(1, 100),
+        0,
         (25, 50, 100),
-        ("bayesian", "tpe", "cmaes", "sobol"),
-        ("random", "TPE", "GP"),
+        "bayesian",
+        3,
+        (("Optuna TPE", 3), ("Optuna GP", 1)),
     ),
-    *(_curves(suite, start_cost) for start_cost in (0, 5) for suite in ("lcbench", "taskset")),
 )
-SAMPLES_PER_TRAINING = 10
-
-
-def regrets(data: Path, contest: Contest, name: str, suite: str, task: str, seed: int) -> np.ndarray:
-    """One sweep's regret after each tenth of a full training."""
-    problem = problems.load(data, suite, task)
-    play = contestants.kubesweep if name in contest.ours else contestants.optuna
-    # Tasks of one suite are alike, so with one seed for all, one lucky opening would count many times.
-    losses = play(name, problem, contest.setting, zlib.crc32(f"{task} {seed}".encode()) // 2)
-    spent = np.arange(1, contest.setting.trainings * SAMPLES_PER_TRAINING + 1) * problem.steps // SAMPLES_PER_TRAINING
-    return problem.regret(np.r_[np.inf, losses][spent])

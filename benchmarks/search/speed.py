@@ -11,7 +11,7 @@ from multiprocessing import get_context
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.search.contestants import distributions, optuna_study
+from benchmarks.search.peers import distributions, optuna_study
 from kubesweep_api.suggestion import Question, SearchSpec, TrialRecord
 from kubesweep_suggestion.search import Search
 
