@@ -32,7 +32,8 @@ spec:
             - --layers=${params.layers}
             - --activation=${params.activation}
             - --seed=${trial.seed}
-            - --epochs=${trial.steps}
+            # An epoch takes milliseconds, too short to pause in, and no schedule depends on --epochs.
+            - --epochs=${trial.pauseAt}
             - --checkpoint-dir=${trial.checkpointDir}
           env:
             - {name: OMP_NUM_THREADS, value: "1"}

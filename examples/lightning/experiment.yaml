@@ -28,6 +28,7 @@ spec:
             - --model.lr=${params.lr}
             - --model.weight_decay=${params.weight_decay}
             - --model.channels=${params.channels}
+            - --data.batch_size=4  # The data set is tiny. Small batches make an epoch long enough to pause in.
             - --seed_everything=${trial.seed}
             - --trainer.max_epochs=${trial.steps}
             - --trainer.logger=CSVLogger

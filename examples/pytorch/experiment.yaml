@@ -32,6 +32,7 @@ spec:
             - --momentum=${params.momentum}
             - --channels=${params.channels}
             - --dropout=${params.dropout}
+            - --batch-size=4  # The data set is tiny. Small batches make an epoch long enough to pause in.
             - --epochs=${trial.steps}
             - --seed=${trial.seed}
             - --checkpoint=${trial.checkpointDir}/state.pt

@@ -22,7 +22,7 @@ POINTS = {
 
 
 def small_example(name, model_folder):
-    """Two trials. Small batches make an epoch last long enough to be paused in."""
+    """Two trials of nine epochs."""
     if name == "transformers":
         run_python(ROOT / "tests/frameworks/make_tiny_model.py", model_folder)
     manifest = example(
@@ -36,7 +36,7 @@ def small_example(name, model_folder):
     trainer["env"] = [{"name": variable, "value": value} for variable, value in VARIABLES.items()]
     trainer["args"] += {
         "pytorch": ["--batch-size=2"],
-        "lightning": ["--data.batch_size=4"],
+        "lightning": [],
         "transformers": [
             f"--model_name_or_path={model_folder}",
             "--block_size=32",
