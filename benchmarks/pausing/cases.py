@@ -1,10 +1,10 @@
 """The scripts that are paused, and how a manifest would run each."""
 
-import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kubesweep_sidecar.protocol import LAST_CHECKPOINT
+from tests.frameworks.environment import PYTHON
 
 SCRIPTS = Path(__file__).parent / "scripts"
 RESUME = ("--resume", LAST_CHECKPOINT)
@@ -29,7 +29,7 @@ class Case:
     def argv(self, folder, scratch):
         sizes = f"--megabytes={self.megabytes}", f"--wait={self.wait_seconds}"
         return [
-            sys.executable,
+            str(PYTHON),
             str(SCRIPTS / self.script),
             f"--folder={folder}",
             f"--scratch={scratch}",

@@ -1,18 +1,18 @@
-"""Measures one case, in a process of its own that then imports the case's libraries."""
+"""Measures one case, with its runs forked from a process that has imported the libraries, as in a sweep."""
 
 import asyncio
 import os
-import site
 import tempfile
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.pausing.forking import ForkingLoop
 from benchmarks.pausing.pauses import Bench, Pause
 from benchmarks.pausing.promotions import count_promotions
+from kubesweep_operator.backends.local.preload import PreloadServer
 from kubesweep_operator.backends.local.reaper import Reaper
-from tests.frameworks.environment import SITE_PACKAGES
+from kubesweep_sidecar.pod import Preloader
+from tests.frameworks.environment import PYTHON
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,9 @@ class Result:
 
 
 async def _measure(case, folder):
-    with closing(Reaper()) as reaper:
-        bench = Bench(case, folder, reaper)
+    preloader = Preloader(python=(str(PYTHON),), modules="auto")
+    with closing(Reaper()) as reaper, closing(PreloadServer(preloader)) as server:
+        bench = Bench(case, folder, reaper, server)
         await bench.train_straight()
         pauses = [pause for _ in range(case.sweeps) for pause in await bench.sweep()]
     wasted = [pause.overrun_seconds / bench.step_seconds + pause.repeated_steps for pause in pauses]
@@ -35,6 +36,5 @@ async def _measure(case, folder):
 
 
 def measure(case):
-    site.addsitedir(SITE_PACKAGES)
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, asyncio.Runner(loop_factory=ForkingLoop) as runner:
-        return runner.run(_measure(case, Path(folder)))
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        return asyncio.run(_measure(case, Path(folder)))

@@ -6,7 +6,6 @@ import time
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from benchmarks.pausing.forking import MODULES_VARIABLE, import_modules_listed_in
 from kubesweep_operator.backends.local.command import Command
 from kubesweep_operator.backends.local.worker import LocalWorker
 from kubesweep_sidecar.protocol import Assignment, Exit, Folders, Order, Reading
@@ -38,8 +37,8 @@ class Pause:
 
 
 class Bench:
-    def __init__(self, case, folder, reaper):
-        self._case, self._folder, self._reaper = case, folder, reaper
+    def __init__(self, case, folder, reaper, server):
+        self._case, self._folder, self._reaper, self._server = case, folder, reaper, server
         self._save_patterns = {}
         self._straight = {}
         self._runs = []
@@ -50,14 +49,12 @@ class Bench:
         return statistics.median(b - a for run in self._runs for a, b in pairwise(run.reported_at.values()))
 
     async def train_straight(self):
-        """Gives the values that resumed runs must repeat, and the modules to import before forking them."""
-        modules = self._folder / "modules"
-        run = await self._run(replace(self._case, megabytes=0, wait_seconds=0), {MODULES_VARIABLE: str(modules)})
+        """Gives the values that resumed runs must repeat."""
+        run = await self._run(replace(self._case, megabytes=0, wait_seconds=0))
         assert run.exit.code == 0, run.tail
         # Otherwise a step that is trained twice could go unseen.
         assert len(set(run.values.values())) >= 30, run.values
         self._straight = run.values
-        import_modules_listed_in(modules)
 
     async def sweep(self):
         self._save_patterns.clear()
@@ -94,7 +91,7 @@ class Bench:
         overrun = paused.exit.at - paused.reported_at[paused.rung]
         return Pause(False, fault, overrun, max(paused.rung - ((first or 1) - 1), 0))
 
-    async def _run(self, case, variables=(), *, start=0, rung=None, stop_at_first_report=False):
+    async def _run(self, case, *, start=0, rung=None, stop_at_first_report=False):
         scratch, checkpoint = self._folder / "scratch", self._folder / "checkpoint"
         shutil.rmtree(scratch, ignore_errors=True)
         reading = Reading(
@@ -122,5 +119,5 @@ class Bench:
             worker.follow(Order(id="", run=wanted, pause=pause, save_patterns=tuple(self._save_patterns)))
 
         worker = LocalWorker(assignment, self._folder / "log", self._reaper, hear)
-        await worker.run([Command(case.argv(checkpoint, scratch), dict(variables))])
+        await worker.run([Command(case.argv(checkpoint, scratch), {})], self._server)
         return run

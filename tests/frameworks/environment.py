@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 VENV = Path(os.environ.get("FRAMEWORKS_VENV", "/var/tmp/kubesweep-frameworks"))
-SITE_PACKAGES = next(VENV.glob("lib/python*/site-packages"))
+PYTHON = VENV / "bin/python"
 VARIABLES = {
     "HF_HUB_OFFLINE": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",

@@ -9,10 +9,9 @@ from pathlib import Path
 import pytest
 
 from tests.cluster.namespace import ROOT, example
-from tests.frameworks.environment import VARIABLES, VENV
+from tests.frameworks.environment import PYTHON, VARIABLES
 
 STEPS = 9
-PYTHON = VENV / "bin/python"
 # The best comes first. It is paused because it has no rival yet, and is resumed once the other has lost.
 POINTS = {
     "pytorch": [{"lr": lr, "optimizer": "adamw", "channels": 16, "dropout": 0.2} for lr in (3e-3, 1e-4)],

@@ -6,8 +6,8 @@ Their own image takes several gigabytes, so the pods mount the environment of `m
 import pytest
 
 from tests.cluster.namespace import example
-from tests.frameworks.environment import SITE_PACKAGES, VARIABLES, VENV
-from tests.frameworks.examples import POINTS, PYTHON, check_resumed_winner, small_example
+from tests.frameworks.environment import PYTHON, VARIABLES, VENV
+from tests.frameworks.examples import POINTS, check_resumed_winner, small_example
 
 
 def with_mounted_libraries(manifest, *folders):
@@ -15,7 +15,7 @@ def with_mounted_libraries(manifest, *folders):
     mounts = {"/opt/python": PYTHON.resolve().parents[1], str(VENV): VENV} | {str(path): path for path in folders}
     variables = VARIABLES | {
         "PATH": "/opt/python/bin:/usr/bin:/bin",
-        "PYTHONPATH": str(SITE_PACKAGES),
+        "PYTHONPATH": str(next(VENV.glob("lib/python*/site-packages"))),
         "LD_LIBRARY_PATH": "/opt/python/lib:/usr/local/lib",
         # The image has no such user, whose name and home PyTorch looks up.
         "USER": "trainer",
