@@ -121,7 +121,7 @@ class History:
         return run
 
     def running(self) -> list[Run]:
-        """The active trials in order of number, which is not the order in which they were heard of."""
+        """The active trials in order of number, which is not the order in which they were recorded."""
         return [self.active[number] for number in sorted(self.active)]
 
     def stoppable(self, first_rung: int) -> list[Run]:

@@ -1,4 +1,4 @@
-"""One search: it hears of trials and answers with decisions. The server, `kubesweep run` and benchmarks all use it."""
+"""One search: it is told of trials and answers with decisions. The server, `kubesweep run` and benchmarks all use it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,8 +7,9 @@ from kubesweep_api.base import Mistake
 from kubesweep_api.suggestion import Answer, Question, SearchSpec, TrialRecord
 from kubesweep_suggestion.algorithms import ALGORITHMS
 from kubesweep_suggestion.algorithms.base import Context
-from kubesweep_suggestion.evidence import Evidence
+from kubesweep_suggestion.answer_builder import AnswerBuilder
 from kubesweep_suggestion.history import History
+from kubesweep_suggestion.observations import Observations
 from kubesweep_suggestion.proposer import Proposer, usable_points
 from kubesweep_suggestion.review import review
 from kubesweep_suggestion.schedulers import SCHEDULERS
@@ -17,7 +18,6 @@ from kubesweep_suggestion.schedulers.reserve import FinishReserve
 from kubesweep_suggestion.schedulers.runner_up import finish_runner_up, keep_runners_up
 from kubesweep_suggestion.space.feasible import check_feasible
 from kubesweep_suggestion.space.space import Space
-from kubesweep_suggestion.turn import Turn
 
 _MOST_TO_COUNT = 10_000
 _BYTES_FOR_MODELS, _BYTES_A_TRIAL, _BYTES_A_VALUE = 2**20, 2000, 120
@@ -73,19 +73,19 @@ class Search:
             self.footprint += _bytes_for(record) - _bytes_for(self._records.get(record.number))
             self._records[record.number] = record
             run = self._context.history.record(record)
-            self._context.evidence.record(run)
+            self._context.observations.record(run)
             self._proposer.notice(run)
             self._scheduler.notice(run)
 
     def decide(self, question: Question) -> Answer:
-        turn = Turn(self._context, self._proposer, question)
-        keep_runners_up(self._context.history, turn)
-        FinishReserve(self._scheduler, turn).decide()
-        if turn.exhausted and turn.closed:
-            FinishReserve(self._scheduler, turn).decide()
+        answer = AnswerBuilder(self._context, self._proposer, question)
+        keep_runners_up(self._context.history, answer)
+        FinishReserve(self._scheduler, answer).decide()
+        if answer.exhausted and answer.closed:
+            FinishReserve(self._scheduler, answer).decide()
         if not self.spec.scheduler.forks:
-            finish_runner_up(self._context.history, turn)
-        return Answer(decisions=tuple(turn.decisions), exhausted=turn.exhausted, warnings=self._warnings(question))
+            finish_runner_up(self._context.history, answer)
+        return Answer(decisions=tuple(answer.decisions), exhausted=answer.exhausted, warnings=self._warnings(question))
 
     def outline(self) -> Outline:
         space, budget = self._space, self.spec.budget
@@ -105,11 +105,11 @@ class Search:
     def _forget(self) -> None:
         spec, scheduler = self.spec, SCHEDULERS[self.spec.scheduler.name]
         history = History(self._space, scheduler.ladder_for(spec), spec.direction)
-        evidence = Evidence(self._space, history, spec.priors)
+        observations = Observations(self._space, history, spec.priors)
         self._records: dict[int, TrialRecord] = {}
         self.footprint = _BYTES_FOR_MODELS + len(spec.priors) * (_BYTES_A_TRIAL + _BYTES_A_VALUE * len(self._space))
         """Roughly the bytes of memory that this search holds."""
-        self._context = Context(spec=spec, space=self._space, history=history, evidence=evidence)
+        self._context = Context(spec=spec, space=self._space, history=history, observations=observations)
         self._proposer = Proposer(self._context, ALGORITHMS[spec.algorithm.name](self._context), self._points)
         self._scheduler = scheduler(self._context)
 
@@ -118,7 +118,7 @@ class Search:
 
     def _warnings(self, question: Question) -> dict[str, str]:
         warnings = {}
-        total, used = len(self.spec.priors), self._context.evidence.priors
+        total, used = len(self.spec.priors), self._context.observations.priors
         if used < total:
             warnings["WarmStartOutsideSpace"] = (
                 f"{total - used} of {total} warm-start results lie outside this space and were left out; "

@@ -31,7 +31,7 @@ def test_a_learner_solves_a_mixed_conditional_problem(algorithm, trials):
 
 
 @pytest.mark.parametrize(("algorithm", "margin"), [("bayesian", 1 / 9), ("tpe", 0)])
-def test_the_opening_is_a_latin_hypercube(algorithm, margin):
+def test_the_initial_design_is_a_latin_hypercube(algorithm, margin):
     points = first(8, spec_of(real("x"), real("y"), algorithm=algorithm, settings={"initialPoints": 8}))
     for name in "xy":
         assert sorted(int((point[name] - margin) / (1 - 2 * margin) * 8) for point in points) == list(range(8))

@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from kubesweep_api.suggestion import Question
-from kubesweep_suggestion.models import gaussian_process, modeller
+from kubesweep_suggestion.models import gaussian_process, surrogate_builder
 from kubesweep_suggestion.models.gaussian_process import Data, Posterior, fit
 from kubesweep_suggestion.search import Search
 from tests.suggestion.builders import ask, real, spec_of, sweep
@@ -16,7 +16,7 @@ def curves(awaited=0):
     return Data(
         features=features,
         groups=np.array([0, 1, 1]),
-        borrowed=np.arange(30) > 25,
+        from_warm_start=np.arange(30) > 25,
         times=np.array([-1.0, 0.0]),
         configurations=configurations,
         levels=levels,
@@ -25,9 +25,9 @@ def curves(awaited=0):
 
 
 def test_the_gradient_of_the_fit_is_the_numerical_one():
-    surprise = gaussian_process.Surprise(curves())
-    point = np.random.default_rng(1).normal(0, 0.5, len(surprise.medians))
-    assert surprise(point)[1] == pytest.approx(approx_fprime(point, lambda p: surprise(p)[0], 1e-6), abs=1e-3)
+    objective = gaussian_process.NegativeLogPosterior(curves())
+    point = np.random.default_rng(1).normal(0, 0.5, len(objective.medians))
+    assert objective(point)[1] == pytest.approx(approx_fprime(point, lambda p: objective(p)[0], 1e-6), abs=1e-3)
 
 
 def test_early_levels_inform_the_prediction_of_a_full_training():
@@ -51,7 +51,7 @@ def test_of_two_curves_that_meet_the_steeper_is_expected_to_end_lower():
     data = Data(
         features=rng.random((22, 4)),
         groups=np.arange(4),
-        borrowed=np.zeros(22, dtype=bool),
+        from_warm_start=np.zeros(22, dtype=bool),
         times=np.array([-1, -0.5, 0]),
         configurations=configurations,
         levels=levels,
@@ -64,7 +64,7 @@ def test_of_two_curves_that_meet_the_steeper_is_expected_to_end_lower():
 def test_a_long_history_gives_a_small_model_that_is_seldom_refitted(monkeypatch):
     history = sweep(spec_of(real("x"), real("y"), trials=2000), lambda p: (p["x"] - 0.3) ** 2 + p["y"])
     sizes = []
-    monkeypatch.setattr(modeller, "fit", lambda data: sizes.append(len(data.targets)) or fit(data))
+    monkeypatch.setattr(surrogate_builder, "fit", lambda data: sizes.append(len(data.targets)) or fit(data))
     search = Search(spec := spec_of(real("x"), real("y"), algorithm="bayesian"))
     for count in range(1990, 2001):
         search.observe(history[:count] if count == 1990 else history[count - 1 : count])

@@ -12,12 +12,12 @@ from pydantic import ValidationError
 from kubesweep_api.base import Authored, Mistake, mistakes_in
 from kubesweep_api.suggestion import SearchSpec
 from kubesweep_api.values import Parameters
-from kubesweep_suggestion.evidence import Evidence, Pending
 from kubesweep_suggestion.history import History, Run
+from kubesweep_suggestion.observations import Observations, Pending
 from kubesweep_suggestion.space.space import Space
 
 if TYPE_CHECKING:
-    from kubesweep_suggestion.models.modeller import Modeller
+    from kubesweep_suggestion.models.surrogate_builder import SurrogateBuilder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,14 +27,14 @@ class Context:
     spec: SearchSpec
     space: Space
     history: History
-    evidence: Evidence
+    observations: Observations
 
     @cached_property
-    def modeller(self) -> "Modeller":
+    def surrogate_builder(self) -> "SurrogateBuilder":
         # Loading scipy takes half as long as `kubesweep plan` may, and most searches never need it.
-        from kubesweep_suggestion.models.modeller import Modeller
+        from kubesweep_suggestion.models.surrogate_builder import SurrogateBuilder
 
-        return Modeller(self.space, self.evidence, self.spec.algorithm.seed)
+        return SurrogateBuilder(self.space, self.observations, self.spec.algorithm.seed)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -66,7 +66,7 @@ class Algorithm(ABC, Generic[SettingsT]):
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.space, self.evidence = context.space, context.evidence
+        self.space, self.observations = context.space, context.observations
         algorithm = context.spec.algorithm
         if algorithm.settings and not self.settings_model.model_fields:
             path = ("algorithm", "settings", next(iter(algorithm.settings)))
@@ -78,7 +78,7 @@ class Algorithm(ABC, Generic[SettingsT]):
             raise Mistake(("algorithm", "settings", *mistake.path), mistake.message) from None
 
     def notice(self, run: Run) -> None:
-        """Hear that a trial is new or has changed."""
+        """Called when a trial is new or has changed."""
 
     @abstractmethod
     def propose(self, ask: Ask) -> Iterable[Parameters]:

@@ -29,7 +29,7 @@ class Settings(Authored):
     population: Annotated[Positive, Field(ge=2, le=_LARGEST_POPULATION)] | None = None
     """Trials in a generation. Unset, 4 + 3 ln(parameters), or the parallelism if that is more."""
     restarts: Literal["none", "ipop", "bipop"] = "ipop"
-    """After converging, start again: ipop with twice the population; bipop with that and the first size in turn."""
+    """After converging, start again: ipop with twice the population; bipop with that and the first size alternately."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,9 +101,9 @@ class Evolution(Algorithm[Settings]):
         mean = np.full(dimensions, 0.5)
         if restarts:
             mean = np.random.default_rng([self.context.spec.algorithm.seed, restarts, 0, 1]).random(dimensions)
-        elif self.evidence.priors:
-            levels = reversed(range(len(self.evidence.rankings)))
-            best = (prior.row for level in levels for prior in self.evidence.leaders(level, last=-1))
+        elif self.observations.priors:
+            levels = reversed(range(len(self.observations.rankings)))
+            best = (prior.row for level in levels for prior in self.observations.leaders(level, last=-1))
             mean = np.nan_to_num(list(islice(best, 3)), nan=0.5).mean(axis=0)
         counts = {column: axis.count or 1 for column, axis in enumerate(self.space.axes) if axis.unordered}
         return _Generation(
@@ -151,7 +151,7 @@ def _update(old: _Generation, parents: Sequence[Floats], unordered: NDArray[np.b
     deviations, directions = old.axes
     steps = np.where(np.isnan(rows) | unordered, 0, (rows - old.mean) / old.sigma)
     whitened = steps @ directions / deviations @ directions.T
-    # A trial drawn from an earlier generation, rounded, or given by the user, may lie too far out to be believed.
+    # A trial drawn from an earlier generation, rounded, or given by the user, may be an outlier, so it is clipped.
     shrink = np.minimum(1, (math.sqrt(n) + 2 * n / (n + 2)) / (np.linalg.norm(whitened, axis=1) + 1e-300))[:, None]
     steps, whitened = steps * shrink, whitened * shrink
 

@@ -11,8 +11,8 @@ from pydantic import Field
 from kubesweep_api.base import Authored
 from kubesweep_api.values import Number, Parameters, Positive
 from kubesweep_suggestion.algorithms.base import Algorithm, Ask, Context
-from kubesweep_suggestion.algorithms.opening import InitialPoints, is_opening, latin_hypercube
-from kubesweep_suggestion.evidence import Result
+from kubesweep_suggestion.algorithms.initial_design import InitialPoints, is_initial, latin_hypercube
+from kubesweep_suggestion.observations import Result
 from kubesweep_suggestion.space.features import Features, crowding, trial_spacing
 from kubesweep_suggestion.space.space import Floats
 
@@ -40,7 +40,7 @@ class TreeParzen(Algorithm[Settings]):
         self._features = Features(self.space)
 
     def propose(self, ask: Ask) -> Iterable[Parameters]:
-        if is_opening(self.context, ask, self.settings.initial_points):
+        if is_initial(self.context, ask, self.settings.initial_points):
             return latin_hypercube(self.context, ask, self.settings.initial_points)
         good, others = self._split()
         bad = [result.row for result in others]
@@ -56,26 +56,26 @@ class TreeParzen(Algorithm[Settings]):
         floor = self.settings.prior_weight * np.minimum(widths * math.sqrt(2 * math.pi), 1).prod() + 1e-300
         gains = np.log(kernels[:, : len(good)] @ weights + floor) - np.log(kernels[:, len(good) :].sum(axis=1) + floor)
         if crashed := [len(good) + index for index, result in enumerate(others) if result.crashed]:
-            gains -= self.evidence.caution * kernels[:, crashed].sum(axis=1) / (kernels.sum(axis=1) + floor)
+            gains -= self.observations.crash_weight * kernels[:, crashed].sum(axis=1) / (kernels.sum(axis=1) + floor)
         if running:
-            room = trial_spacing(self.space, len(self.evidence.results))
+            room = trial_spacing(self.space, len(self.observations.results))
             gains -= crowding(features[: len(candidates)], features[-len(running) :], room)
         return (self.space.decode(candidates[index]) for index in np.argsort(-gains, kind="stable"))
 
     def _split(self) -> tuple[list[Floats], list[Result]]:
         """The best at the highest level that has enough results, as in BOHB; and the latest others, crashes too."""
-        evidence = self.evidence
-        enough = min(self.settings.initial_points, evidence.scored)
-        level = max(level for level, ranking in enumerate(evidence.rankings) if len(ranking) >= enough)
-        count = min(math.ceil(self.settings.gamma * len(evidence.rankings[level])) + 1, _MOST_GOOD)
-        good = {result.number: result.row for result in islice(evidence.leaders(level), count)}
-        latest = islice(reversed(evidence.numbers), _MOST_BAD + len(good))
-        return list(good.values()), [evidence.results[number] for number in latest if number not in good]
+        observations = self.observations
+        enough = min(self.settings.initial_points, observations.scored)
+        level = max(level for level, ranking in enumerate(observations.rankings) if len(ranking) >= enough)
+        count = min(math.ceil(self.settings.gamma * len(observations.rankings[level])) + 1, _MOST_GOOD)
+        good = {result.number: result.row for result in islice(observations.leaders(level), count)}
+        latest = islice(reversed(observations.numbers), _MOST_BAD + len(good))
+        return list(good.values()), [observations.results[number] for number in latest if number not in good]
 
     def _widths(self, good: Floats) -> Floats:
         """Scott's rule on the good trials, but never so narrow that a neighbouring value is out of reach."""
         spread = np.where(np.isnan(good), 0.5, good).std(axis=0) * len(good) ** (-1 / (len(self.space) + 4))
-        narrowest = np.maximum(0.5 * self.space.cells, max(0.6 / math.sqrt(len(self.evidence.results)), 0.02))
+        narrowest = np.maximum(0.5 * self.space.cells, max(0.6 / math.sqrt(len(self.observations.results)), 0.02))
         return np.where(self.space.unordered, 0.5, np.maximum(spread, narrowest))
 
     def _draw(self, rng: np.random.Generator, good: Floats, weights: Floats, widths: Floats) -> Floats:

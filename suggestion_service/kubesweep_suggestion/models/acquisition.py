@@ -9,31 +9,33 @@ from kubesweep_suggestion.models.surrogate import Surrogate
 from kubesweep_suggestion.space.space import Floats, Space
 
 _DRAWS = 192
-_SCOUTING_DRAWS = 448
+_RANDOM_ONLY_DRAWS = 448
 _MUTANTS = 64
 _PARENTS = 6
 _FIRST_RADIUS = 0.2
 _LATER_RADII = (0.28, 0.14, 0.05)
 _MOST_CHANGED = 12
 # The share of changes that go anywhere in the range, half of them to one of its ends, which small steps seldom reach.
-_LEAPS = 0.25
+_JUMP_SHARE = 0.25
 
 
 class Candidates:
     """Random draws and mutants of the best trials, evolved in ever smaller steps.
 
     Each is scored as the configuration that would really be run: whole numbers rounded, inactive parameters gone.
-    When `scouting`, nothing is evolved and only the draws are offered, so the model rules out but does not lead.
+    When `random_only`, nothing is evolved, and the model only picks among the random draws.
     """
 
-    def __init__(self, space: Space, surrogate: Surrogate, rng: np.random.Generator, *, scouting: bool) -> None:
+    def __init__(self, space: Space, surrogate: Surrogate, rng: np.random.Generator, *, random_only: bool) -> None:
         self._space, self._rng = space, rng
         leaders = surrogate.leaders(_PARENTS)
-        drawn = self._draws(leaders, _SCOUTING_DRAWS, spill=0) if scouting else self._draws(leaders, _DRAWS, spill=4)
+        drawn = (
+            self._draws(leaders, _RANDOM_ONLY_DRAWS, spill=0) if random_only else self._draws(leaders, _DRAWS, spill=4)
+        )
         self._rows = np.vstack([drawn, self._mutants(leaders, _FIRST_RADIUS)])
         self._gains = surrogate.gains(space.snap(self._rows))
-        self._offered = _SCOUTING_DRAWS if scouting else None
-        for radius in () if scouting else _LATER_RADII:
+        self._offered = _RANDOM_ONLY_DRAWS if random_only else None
+        for radius in () if random_only else _LATER_RADII:
             parents = list(islice(self, _PARENTS))
             mutants = self._mutants(np.array(parents) if parents else leaders, radius)
             self._rows = np.vstack([self._rows, mutants])
@@ -74,6 +76,6 @@ class Candidates:
         draws, shares = rng.random(shape), rng.random(_MUTANTS) * min(1, _MOST_CHANGED / len(space))
         changed = draws <= np.maximum(draws.min(axis=1), shares)[:, None]
         rows += changed * np.maximum(radius, 0.8 * space.cells) * rng.standard_normal(shape)
-        rows = np.where(changed & (rng.random(shape) < _LEAPS), rng.uniform(-0.5, 1.5, shape), rows)
+        rows = np.where(changed & (rng.random(shape) < _JUMP_SHARE), rng.uniform(-0.5, 1.5, shape), rows)
         afresh = np.isnan(rows) | (changed & space.unordered)
         return np.where(afresh, space.sample(rng, _MUTANTS), rows.clip(0, 1))

@@ -1,8 +1,8 @@
 """A Gaussian process over configurations and levels of training.
 
 Two losses covary in three ways: through how alike their configurations are; through being points of one trial's curve;
-and through a mean for each level, which the whole sweep shares. Likeness is a Matérn-5/2 kernel, with a length scale
-for each parameter, plus a main effect of each parameter, which carries what was learnt in one valley to the others.
+and through a mean for each level, which the whole sweep shares. Similarity is a Matérn-5/2 kernel, with a length scale
+for each parameter, plus a main effect of each parameter, which carries what was learnt in one region to the others.
 """
 
 from dataclasses import dataclass
@@ -25,10 +25,10 @@ _LENGTH = 0.33
 # The prior of the main effects' variance against the kernel's, in the same form.
 _EFFECTS_PRIOR = (0.5, 1.5)
 # A main effect is a sum of these cosines: a slope, a bowl and a bend.
-_WAVES = np.arange(1, 4)
-_WAVE_WEIGHTS = _WAVES**-1.5 / np.linalg.norm(_WAVES**-1.5)
+_FREQUENCIES = np.arange(1, 4)
+_FREQUENCY_WEIGHTS = _FREQUENCIES**-1.5 / np.linalg.norm(_FREQUENCIES**-1.5)
 # How far a warm start's results lie from this sweep's, on an axis of their own whose length scale is fitted too.
-_BORROWED_DISTANCE = 0.3
+_WARM_START_DISTANCE = 0.3
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -38,7 +38,7 @@ class Data:
     features: Floats
     groups: Indices
     """The parameter that each column of `features` stands for."""
-    borrowed: NDArray[np.bool]
+    from_warm_start: NDArray[np.bool]
     """Whether each row comes from a warm start."""
     times: Floats
     """Of each level, from -1 for the first to 0 for a full training."""
@@ -62,12 +62,14 @@ def _matern(left: Floats, right: Floats) -> tuple[Floats, Floats]:
     return kernel, slope
 
 
-def _waves(features: Floats) -> Floats:
+def _cosines(features: Floats) -> Floats:
     """Their products give the covariance of the main effects. The ends are cut off, where every cosine is flat."""
     count = features.shape[1]
     # In single precision, numpy computes many cosines at once.
-    waves = np.cos(np.tile(0.15 + 0.7 * features, len(_WAVES)) * (np.pi * _WAVES).repeat(count), dtype=np.float32)
-    return np.asarray(waves * (_WAVE_WEIGHTS * np.sqrt(2 / count)).repeat(count))
+    cosines = np.cos(
+        np.tile(0.15 + 0.7 * features, len(_FREQUENCIES)) * (np.pi * _FREQUENCIES).repeat(count), dtype=np.float32
+    )
+    return np.asarray(cosines * (_FREQUENCY_WEIGHTS * np.sqrt(2 / count)).repeat(count))
 
 
 def _level_covariances(logs: NDArray[Any], times: Floats) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -91,14 +93,14 @@ class _Structure:
 
     def __init__(self, data: Data) -> None:
         self.data = data
-        self.features = np.column_stack([data.features, _BORROWED_DISTANCE * data.borrowed])
+        self.features = np.column_stack([data.features, _WARM_START_DISTANCE * data.from_warm_start])
         self.groups = np.append(data.groups, data.groups.max() + 1)
-        self.waves = _waves(data.features)
+        self.cosines = _cosines(data.features)
         self.same_trial = np.nonzero(data.configurations[:, None] == data.configurations)
         self.same_trial_levels = data.levels[self.same_trial[0]], data.levels[self.same_trial[1]]
         self.level_trend = 1 + 2 * np.exp(-np.abs(data.times[:, None] - data.times))
-        borrowed = data.borrowed[data.configurations]
-        self._trends = _pairs(self.level_trend, data.levels) + np.outer(borrowed, borrowed)
+        from_warm_start = data.from_warm_start[data.configurations]
+        self._trends = _pairs(self.level_trend, data.levels) + np.outer(from_warm_start, from_warm_start)
 
     def whitener(self, covariance: Floats, own: Floats) -> Floats:
         """The inverse Cholesky factor of the whole covariance, given the shared part, which is overwritten."""
@@ -108,7 +110,7 @@ class _Structure:
         return np.asarray(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
 
 
-class Surprise:
+class NegativeLogPosterior:
     """The negative log posterior of the settings, as prior deviations from their medians, with its gradient."""
 
     def __init__(self, data: Data) -> None:
@@ -116,7 +118,7 @@ class Surprise:
         self._count = count = int(self._structure.groups[-1]) + 1
         prior = np.vstack([[(_LENGTH * np.sqrt(count - 1), 1.0)] * count, _EFFECTS_PRIOR, _LEVEL_PRIOR])
         self.medians, self.spreads = np.log(prior[:, 0]), prior[:, 1]
-        self._effects = _pairs(self._structure.waves @ self._structure.waves.T, data.configurations)
+        self._effects = _pairs(self._structure.cosines @ self._structure.cosines.T, data.configurations)
         self._features = self._structure.features[data.configurations]
         self._by_level = np.eye(len(data.times))[data.levels]
 
@@ -148,14 +150,14 @@ class Surprise:
 
 def fit(data: Data) -> Floats:
     """The most probable settings, as logarithms: the length scales, the main effects, then those of the levels."""
-    surprise = Surprise(data)
-    deviations = np.zeros_like(surprise.medians)
+    objective = NegativeLogPosterior(data)
+    deviations = np.zeros_like(objective.medians)
     if len(data.targets):
         bounds = [(-4.0, 4.0)] * len(deviations)
         deviations = minimize(
-            surprise, deviations, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxfun": 10, "ftol": 1e-3}
+            objective, deviations, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxfun": 10, "ftol": 1e-3}
         ).x
-    return np.asarray(surprise.medians + deviations * surprise.spreads)
+    return np.asarray(objective.medians + deviations * objective.spreads)
 
 
 class Posterior:
@@ -166,8 +168,8 @@ class Posterior:
         self._lengths = np.exp(settings[structure.groups])
         self._scaled = structure.features / self._lengths
         shared, own = _level_covariances(settings[-len(_LEVEL_PRIOR) :], data.times)
-        self._effects, self._waves = np.exp(settings[-len(_LEVEL_PRIOR) - 1]), structure.waves
-        alike = self._likeness(self._scaled, self._waves)
+        self._effects, self._cosines = np.exp(settings[-len(_LEVEL_PRIOR) - 1]), structure.cosines
+        alike = self._similarity(self._scaled, self._cosines)
         self._root = structure.whitener(_pairs(alike, data.configurations) * _pairs(shared, data.levels), own)
         known = len(data.targets)
         self._whitened = self._root[:known, :known] @ data.targets
@@ -183,20 +185,20 @@ class Posterior:
     def predict_known(self) -> tuple[Floats, Floats]:
         """The same for the rows of the data, whose own curves say more than their neighbours' do."""
         data = self._data
-        is_own = (np.arange(len(data.features))[:, None] == data.configurations) & ~data.borrowed[:, None]
+        is_own = (np.arange(len(data.features))[:, None] == data.configurations) & ~data.from_warm_start[:, None]
         return self._condition(data.features, is_own * self._own)
 
-    def _likeness(self, scaled: Floats, waves: Floats) -> Floats:
-        likeness = _matern(scaled, self._scaled)[0]
-        likeness += waves @ (self._effects * self._waves.T)
-        return likeness
+    def _similarity(self, scaled: Floats, cosines: Floats) -> Floats:
+        similarity = _matern(scaled, self._scaled)[0]
+        similarity += cosines @ (self._effects * self._cosines.T)
+        return similarity
 
     def _condition(self, features: Floats, own: Floats | float) -> tuple[Floats, Floats]:
-        scaled, waves = np.column_stack([features, np.zeros(len(features))]) / self._lengths, _waves(features)
-        covariance = self._likeness(scaled, waves).take(self._data.configurations, axis=1)
+        scaled, cosines = np.column_stack([features, np.zeros(len(features))]) / self._lengths, _cosines(features)
+        covariance = self._similarity(scaled, cosines).take(self._data.configurations, axis=1)
         covariance *= self._shared
         covariance += self._trend + own
         whitened = blas.dtrmm(1.0, self._root, covariance.T, lower=True, overwrite_b=True)
-        prior = self._variance + self._amplitude * self._effects * np.einsum("ij,ij->i", waves, waves)
+        prior = self._variance + self._amplitude * self._effects * np.einsum("ij,ij->i", cosines, cosines)
         left = prior - np.einsum("ij,ij->j", whitened, whitened)
         return self._whitened @ whitened[: len(self._whitened)], np.sqrt(np.maximum(left, 1e-12))

@@ -1,11 +1,11 @@
-"""The part of the evidence that a Gaussian process is given, and the scale on which it sees the losses."""
+"""The part of the observations that a Gaussian process is given, and the scale on which it sees the losses."""
 
 from itertools import zip_longest
 
 import numpy as np
 from scipy.special import ndtri
 
-from kubesweep_suggestion.evidence import Evidence, Result
+from kubesweep_suggestion.observations import Observations, Result
 from kubesweep_suggestion.space.space import Floats
 
 _GOLDEN_RATIO = 0.6180339887
@@ -16,25 +16,25 @@ _FINALS_OFFSET = 2
 _FENCE = 1.5
 
 
-def select(evidence: Evidence, count: int, most: int) -> list[Result]:
+def select(observations: Observations, count: int, most: int) -> list[Result]:
     """Of the first `count` results, enough for about `most` observations, in order of number.
 
-    The best at each level say where to look; the latest, what was just tried; an even spread, what the rest is like.
+    They are taken in equal parts from the best at each level, the latest, and an even spread over all.
     """
-    numbers, results = evidence.numbers, evidence.results
-    if count * len(evidence.rankings) <= most:
+    numbers, results = observations.numbers, observations.results
+    if count * len(observations.rankings) <= most:
         return [results[number] for number in numbers.islice(0, count)]
-    leaders = [evidence.leaders(level, numbers[count - 1]) for level in reversed(range(len(evidence.rankings)))]
+    leaders = [observations.leaders(level, numbers[count - 1]) for level in reversed(range(len(observations.rankings)))]
     latest = (results[number] for number in numbers.islice(0, count, reverse=True))
     spread = (results[numbers[int(index * _GOLDEN_RATIO % 1 * count)]] for index in range(count))
     chosen: dict[int, Result] = {}
-    observations = 0
+    taken = 0
     for group in zip_longest(*leaders, latest, spread):
         for result in group:
             if result and result.number not in chosen:
                 chosen[result.number] = result
-                observations += len(result.losses) or 1
-        if observations >= most or len(chosen) == count:
+                taken += len(result.losses) or 1
+        if taken >= most or len(chosen) == count:
             break
     return [chosen[number] for number in sorted(chosen)]
 
@@ -43,7 +43,7 @@ def scale_curves(losses: Floats) -> Floats:
     """Losses from all levels with mean 0 and deviation 1, on a scale that shows the differences among the best.
 
     A logarithm keeps their sizes, which ranks would flatten. Ranks show the small differences between trials that have
-    hardly begun to learn, and tame the trials that blew up. A blend of the two does both.
+    hardly begun to learn, and limit the effect of those that diverged. A blend of the two does both.
     """
     gaps = _gaps(losses)
     logarithms = np.log(gaps + _CURVES_OFFSET * (np.median(gaps) or 1))
@@ -55,7 +55,7 @@ def scale_curves(losses: Floats) -> Floats:
 def scale_finals(losses: Floats) -> Floats:
     """The same for final losses alone, with outliers cut back and the rest nearly on their own scale.
 
-    Stretched as curves are, polishing the best result would look so rewarding that no other valley was ever tried.
+    On the scale of curves, the gain next to the best result would be so high that no other region was ever tried.
     """
     gaps = _gaps(losses)
     low, median, high = np.sort(gaps)[[len(gaps) // 4, len(gaps) // 2, 7 * len(gaps) // 10]]

@@ -1,4 +1,4 @@
-"""What the evidence promises for a full training of a new configuration, or of one that has begun."""
+"""Predictions for a full training of a new configuration, or of one that has begun."""
 
 import math
 from collections.abc import Sequence
@@ -11,25 +11,25 @@ from kubesweep_suggestion.models.gaussian_process import Posterior
 from kubesweep_suggestion.space.features import Features, crowding
 from kubesweep_suggestion.space.space import Floats
 
-# The scatter, as a share of the losses' variance, at which a tether has half its strength.
+# The scatter, as a share of the losses' variance, at which the distance penalty has half its largest weight.
 _NOISY = 0.08
-_STIFFEST = 0.5
-_SLACK = 0.15
+_LARGEST_WEIGHT = 0.5
+_SMALLEST_SPREAD = 0.15
 
 
-class Tether:
-    """Holds new trials near the leaders, the more so the noisier the results are.
+class DistancePenalty:
+    """Keeps new trials near the leaders, the more so the noisier the results are.
 
-    Noise flattens the expected improvement, whose maximum then wanders into the corners, where the model knows least.
+    Noise flattens the expected improvement, whose maximum then lies in the corners, where the variance is highest.
     """
 
     def __init__(self, leaders: Floats, scatter: float) -> None:
         self._centre = leaders.mean(axis=0)
         noisiness = scatter**2 / (scatter**2 + _NOISY**2)
-        self._stiffness = _STIFFEST * noisiness / (leaders.var(axis=0) + _SLACK**2)
+        self._weights = _LARGEST_WEIGHT * noisiness / (leaders.var(axis=0) + _SMALLEST_SPREAD**2)
 
-    def strain(self, features: Floats) -> Floats:
-        return np.asarray((features - self._centre) ** 2 @ self._stiffness)
+    def __call__(self, features: Floats) -> Floats:
+        return np.asarray((features - self._centre) ** 2 @ self._weights)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,27 +46,27 @@ class Surrogate:
     losses: Posterior
     crashes: Posterior | None
     """Above 0 where a trial is expected to crash."""
-    caution: float
+    crash_weight: float
     taken: Floats
     """The features of the trials that a new one should leave `trial_spacing`: those under way, at least."""
     trial_spacing: float
-    tether: Tether | None
+    distance_penalty: DistancePenalty | None
 
     def leaders(self, count: int) -> Floats:
         return self.rows[np.argsort(self.means, kind="stable")[:count]]
 
     def gains(self, rows: Floats) -> Floats:
-        """For new configurations, less a penalty for the risk of a crash, for straying and for crowding."""
+        """For new configurations, less penalties for the risk of a crash, distance from the leaders and crowding."""
         features = self.features(rows)
         gains = _log_improvement(self.best, *self.losses.predict(features))
         if self.crashes is not None:
             mean, deviation = self.crashes.predict(features)
-            gains += self.caution * log_ndtr(-mean / deviation)
-        if self.tether is not None:
-            gains -= self.tether.strain(features)
+            gains += self.crash_weight * log_ndtr(-mean / deviation)
+        if self.distance_penalty is not None:
+            gains -= self.distance_penalty(features)
         return gains - crowding(features, self.taken, self.trial_spacing)
 
-    def prospects(self) -> dict[int, float]:
+    def known_gains(self) -> dict[int, float]:
         """The gain from training each known trial to its end, by number."""
         return dict(zip(self.numbers, _log_improvement(self.best, self.means, self.deviations).tolist(), strict=True))
 

@@ -3,9 +3,9 @@
 import math
 
 from kubesweep_api.names import TrialPhase
+from kubesweep_suggestion.answer_builder import AnswerBuilder
 from kubesweep_suggestion.history import Run
 from kubesweep_suggestion.schedulers.base import Scheduler
-from kubesweep_suggestion.turn import Turn
 
 
 class Asha(Scheduler):
@@ -13,72 +13,74 @@ class Asha(Scheduler):
     def stops_running_trials(self) -> bool:
         return not self.context.spec.checkpoints
 
-    def decide(self, turn: Turn) -> None:
+    def decide(self, answer: AnswerBuilder) -> None:
         if self.context.spec.checkpoints:
-            self._keep_running(turn)
-            self._promote(turn)
-            self._finish(turn)
-            while self._start(turn):
+            self._keep_running(answer)
+            self._promote(answer)
+            self._finish(answer)
+            while self._start(answer):
                 pass
         else:
-            # Trials that were paused before an upgrade or an edit made pausing impossible still get their turn.
-            self._promote_one_in(self.settings.reduction_factor, turn)
-            self._finish(turn)
-            self._stop_losers(turn)
-            turn.fill(self.ladder[-1])
+            # Trials may have been paused before an upgrade or an edit made pausing impossible.
+            self._promote_one_in(self.settings.reduction_factor, answer)
+            self._finish(answer)
+            self._stop_outperformed(answer)
+            answer.fill(self.ladder[-1])
 
-    def _start(self, turn: Turn) -> bool:
-        timing, is_first = turn.timing, turn.next_number <= self.context.spec.parallelism
-        return turn.start(self.ladder[min(max(timing.first_rung, is_first * timing.timing_rung), len(self.ladder) - 1)])
+    def _start(self, answer: AnswerBuilder) -> bool:
+        timing, is_first = answer.timing, answer.next_number <= self.context.spec.parallelism
+        return answer.start(
+            self.ladder[min(max(timing.first_rung, is_first * timing.timing_rung), len(self.ladder) - 1)]
+        )
 
-    def _keep_running(self, turn: Turn) -> None:
+    def _keep_running(self, answer: AnswerBuilder) -> None:
         """Where starts are costly, a trial that still has its process goes on if it would not have been stopped."""
-        runs = filter(None, map(self.history.runs.get, sorted(turn.question.processes)))
-        for run in filter(turn.timing.saves_a_start, runs):
+        runs = filter(None, map(self.history.runs.get, sorted(answer.question.processes)))
+        for run in filter(answer.timing.saves_a_start, runs):
             if run.phase is not TrialPhase.PAUSED or run.diverged:
                 continue
-            if run.rung < turn.timing.first_rung or not self._reason_to_stop(turn, run, self._safe_factor(turn)):
-                turn.resume(run, turn.next_step(run))
+            if run.rung < answer.timing.first_rung or not self._reason_to_stop(answer, run, self._rank_factor(answer)):
+                answer.resume(run, answer.next_step(run))
 
-    def _safe_factor(self, turn: Turn) -> int:
+    def _rank_factor(self, answer: AnswerBuilder) -> int:
         """One trial in this many goes on at each rung for its rank alone."""
         return self.settings.reduction_factor
 
-    def _promote(self, turn: Turn) -> None:
-        self._promote_one_in(self.settings.reduction_factor, turn)
+    def _promote(self, answer: AnswerBuilder) -> None:
+        self._promote_one_in(self.settings.reduction_factor, answer)
 
-    def _promote_one_in(self, factor: int, turn: Turn) -> None:
+    def _promote_one_in(self, factor: int, answer: AnswerBuilder) -> None:
         for rung in reversed(range(len(self.ladder) - 1)):
             standings = self.history.standings[rung]
             places = len(standings) // factor
             for run in self.history.waiting(rung):
-                if not turn.slots or standings.index(run.entry) >= places:
+                if not answer.slots or standings.index(run.entry) >= places:
                     break
-                turn.resume(run, turn.next_step(run))
+                answer.resume(run, answer.next_step(run))
 
-    def _finish(self, turn: Turn) -> None:
+    def _finish(self, answer: AnswerBuilder) -> None:
         """When no more trials can come, each rung passes its best on, even one that is too small to promote."""
-        for rung in range(len(self.ladder) - 1) if turn.closed else ():
-            if turn.is_training_to(self.ladder[rung]):
+        for rung in range(len(self.ladder) - 1) if answer.closed else ():
+            if answer.is_training_to(self.ladder[rung]):
                 break
             best = next(self.history.waiting(rung), None)
-            if best and self._heads_the_field(rung, best.number):
-                turn.resume(best, turn.next_step(best))
+            if best and self._is_best_remaining(rung, best.number):
+                answer.resume(best, answer.next_step(best))
 
-    def _heads_the_field(self, rung: int, number: int) -> bool:
+    def _is_best_remaining(self, rung: int, number: int) -> bool:
         """Whether every trial that was better at this rung has dropped out."""
         runs = (self.history.runs[other] for _, other in self.history.standings[rung])
         return next(run for run in runs if not run.dropped_out).number == number
 
-    def _stop_losers(self, turn: Turn) -> None:
-        for run in self.history.stoppable(turn.timing.first_rung):
-            if reason := self._reason_to_stop(turn, run, self.settings.reduction_factor):
-                turn.stop(run, reason)
+    def _stop_outperformed(self, answer: AnswerBuilder) -> None:
+        for run in self.history.stoppable(answer.timing.first_rung):
+            if reason := self._reason_to_stop(answer, run, self.settings.reduction_factor):
+                answer.stop(run, reason)
 
-    def _reason_to_stop(self, turn: Turn, run: Run, factor: int) -> str | None:
+    def _reason_to_stop(self, answer: AnswerBuilder, run: Run, factor: int) -> str | None:
         standings = self.history.standings[run.rung]
         place, places = standings.index(run.entry) + 1, math.ceil(len(standings) / factor)
-        if place <= places or (turn.closed and self._heads_the_field(run.rung, run.number)):
+        if place <= places or (answer.closed and self._is_best_remaining(run.rung, run.number)):
             return None
         return f"ranked {place} of {len(standings)} at step {self.ladder[run.rung]}, where the best {places} go on"
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from kubesweep_api.suggestion import MAX_RUNGS, SearchSpec
 from kubesweep_suggestion.algorithms.base import Context
+from kubesweep_suggestion.answer_builder import AnswerBuilder
 from kubesweep_suggestion.history import Run
-from kubesweep_suggestion.turn import Turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +48,11 @@ class Scheduler(ABC):
         return False
 
     def notice(self, run: Run) -> None:  # noqa: B027 (Most schedulers keep no state of their own.)
-        """Hear that a trial is new or has changed."""
+        """Called when a trial is new or has changed."""
 
     @abstractmethod
-    def decide(self, turn: Turn) -> None:
-        """Start, resume and stop trials. If the space runs out meanwhile, this is called again with the same turn."""
+    def decide(self, answer: AnswerBuilder) -> None:
+        """Start, resume and stop trials. If the space runs out meanwhile, this is called again with the same answer."""
 
     def forecast(self, trials: int | None) -> Forecast:
         """What `trials` configurations would cost if none were stopped early."""

@@ -4,83 +4,86 @@ import math
 from collections.abc import Sequence
 
 from kubesweep_api.names import TrialPhase
-from kubesweep_suggestion.evidence import Pending
+from kubesweep_suggestion.answer_builder import AnswerBuilder
 from kubesweep_suggestion.history import Run
+from kubesweep_suggestion.observations import Pending
 from kubesweep_suggestion.schedulers.asha import Asha
-from kubesweep_suggestion.turn import Turn
 
 _FEWEST_TRIALS = 10
-_STRICTNESS = 3
-# How hard a rung that has had less than its share of the trials draws more to it, and one that has had more, fewer.
+_RANK_FACTOR_MULTIPLE = 3
+# The weight of a rung's shortfall against a trial's gain.
 _BALANCE = 0.6
 
 
 class FreezeThaw(Asha):
-    """A trial goes on if it promises more than a new one could, or is predicted to end best.
+    """A trial goes on if its expected improvement is above a new one's, or it is predicted to end best.
 
-    So does one that ASHA at thrice the reduction factor would keep: a model that is sure and wrong stops no leader.
+    So does one that ASHA at three times the reduction factor would keep, in case the model is wrong.
     """
 
-    def _promote(self, turn: Turn) -> None:
-        self._promote_one_in(self._safe_factor(turn), turn)
-        while turn.slots:
-            run = self._worth_thawing(turn)
-            if not ((run and turn.resume(run, turn.next_step(run))) or self._start(turn)):
+    def _promote(self, answer: AnswerBuilder) -> None:
+        self._promote_one_in(self._rank_factor(answer), answer)
+        while answer.slots:
+            run = self._best_to_resume(answer)
+            if not ((run and answer.resume(run, answer.next_step(run))) or self._start(answer)):
                 break
 
-    def _worth_thawing(self, turn: Turn) -> Run | None:
+    def _best_to_resume(self, answer: AnswerBuilder) -> Run | None:
         if not self._has_model() or not any(self.history.paused):
             return None
-        margins = self._margins(turn, turn.pending())
+        margins = self._margins(answer, answer.pending())
         runs = (self.history.runs[number] for number, margin in margins.items() if margin > 0)
-        paused = [run for run in runs if run.phase is TrialPhase.PAUSED and run.number not in turn.resumed]
+        paused = [run for run in runs if run.phase is TrialPhase.PAUSED and run.number not in answer.resumed]
         return max(paused, key=lambda run: margins[run.number], default=None)
 
-    def _stop_losers(self, turn: Turn) -> None:
+    def _stop_outperformed(self, answer: AnswerBuilder) -> None:
         if not self._has_model():
-            super()._stop_losers(turn)
+            super()._stop_outperformed(answer)
             return
         # A trial that is nearer its next rung than its last is left to get there.
-        runs = self.history.stoppable(turn.timing.first_rung)
+        runs = self.history.stoppable(answer.timing.first_rung)
         due = [run for run in runs if 2 * run.step < sum(self.ladder[run.rung : run.rung + 2])]
         for run in due:
-            reason = self._reason_to_stop(turn, run, self._safe_factor(turn))
-            if reason and self._margins(turn, ()).get(run.number, 0) <= 0:
-                turn.stop(run, f"{reason}, and its curve promised less than a new trial")
+            reason = self._reason_to_stop(answer, run, self._rank_factor(answer))
+            if reason and self._margins(answer, ()).get(run.number, 0) <= 0:
+                answer.stop(run, f"{reason}, and its curve promised less than a new trial")
 
-    def _safe_factor(self, turn: Turn) -> int:
-        """Once no new trial can come, steps held back buy nothing, and ASHA's whole share goes on."""
-        return self.settings.reduction_factor * (1 if turn.closed else _STRICTNESS)
+    def _rank_factor(self, answer: AnswerBuilder) -> int:
+        """Once no new trial can come, saved steps have no other use, so ASHA's whole share goes on."""
+        return self.settings.reduction_factor * (1 if answer.closed else _RANK_FACTOR_MULTIPLE)
 
     def _has_model(self) -> bool:
-        return self.context.evidence.scored >= _FEWEST_TRIALS
+        return self.context.observations.scored >= _FEWEST_TRIALS
 
-    def _margins(self, turn: Turn, pending: Sequence[Pending]) -> dict[int, float]:
-        """By how much each trial that the model knows promises more than the best new configuration."""
-        modeller = self.context.modeller
-        surrogate, candidates = modeller.surrogate(pending), modeller.candidates(pending, turn.next_number)
-        bar, shortfalls = candidates.highest_gain(), self._shortfalls(turn)
+    def _margins(self, answer: AnswerBuilder, pending: Sequence[Pending]) -> dict[int, float]:
+        """By how much the gain of each trial in the model exceeds that of the best new configuration."""
+        surrogate_builder = self.context.surrogate_builder
+        surrogate, candidates = (
+            surrogate_builder.surrogate(pending),
+            surrogate_builder.candidates(pending, answer.next_number),
+        )
+        bar, shortfalls = candidates.highest_gain(), self._shortfalls(answer)
         runs = self.history.runs
         margins = {
             number: gain - bar + _BALANCE * shortfalls[run.rung + 1]
-            for number, gain in surrogate.prospects().items()
+            for number, gain in surrogate.known_gains().items()
             if (run := runs.get(number)) and 0 <= run.rung < len(self.ladder) - 1 and not run.diverged
         }
         leader = surrogate.numbers[int(surrogate.means.argmin())]
         return margins | {leader: math.inf} if leader in margins else margins
 
-    def _shortfalls(self, turn: Turn) -> list[float]:
+    def _shortfalls(self, answer: AnswerBuilder) -> list[float]:
         """For each rung, the logarithm of the trials that halving would have sent there over those that were sent.
 
-        Gains alone do not say what a longer training is worth against its cost, so they would starve or flood a rung.
+        Gains alone do not say what a longer training is worth against its cost, so a rung would get too few or too many.
         """
         sent = [len(standings) for standings in self.history.standings]
         for run in self.history.active.values():
             if run.rung + 1 < len(sent) and self.context.spec.checkpoints:
                 sent[run.rung + 1] += 1
-        for step in turn.resumed.values():
+        for step in answer.resumed.values():
             sent[self.ladder.index(step)] += 1
-        first = turn.timing.first_rung
+        first = answer.timing.first_rung
         due = (sent[first] / self.settings.reduction_factor ** max(rung - first, 0) for rung in range(len(sent)))
         return [math.log((share + 0.5) / (count + 0.5)) for share, count in zip(due, sent, strict=True)]
 

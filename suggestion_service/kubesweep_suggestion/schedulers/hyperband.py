@@ -6,9 +6,9 @@ from itertools import count, pairwise
 from kubesweep_api.names import TrialPhase
 from kubesweep_api.suggestion import MAX_RUNGS, SearchSpec
 from kubesweep_suggestion.algorithms.base import Context
+from kubesweep_suggestion.answer_builder import AnswerBuilder
 from kubesweep_suggestion.history import Run
 from kubesweep_suggestion.schedulers.base import Bracket, Forecast, Rung, Scheduler
-from kubesweep_suggestion.turn import Turn
 
 
 class Hyperband(Scheduler):
@@ -34,25 +34,25 @@ class Hyperband(Scheduler):
             self._newest = max(self._newest, bracket)
             self._changed.add(bracket)
 
-    def decide(self, turn: Turn) -> None:
+    def decide(self, answer: AnswerBuilder) -> None:
         for bracket in sorted(self._changed):
             members = list(self._members[bracket].values())
             if not any(run.phase is TrialPhase.PAUSED for run in members):
                 self._changed.remove(bracket)
-            elif turn.closed or bracket < self._newest or not self._places_left(turn, bracket):
-                self._halve(turn, self._rungs(bracket, len(members)), members)
+            elif answer.closed or bracket < self._newest or not self._places_left(answer, bracket):
+                self._halve(answer, self._rungs(bracket, len(members)), members)
         for bracket in count(self._newest):
             first = self.ladder[bracket % len(self.ladder)]
-            for _ in range(self._places_left(turn, bracket)):
-                if not turn.start(first, {"bracket": bracket}):
+            for _ in range(self._places_left(answer, bracket)):
+                if not answer.start(first, {"bracket": bracket}):
                     return
 
-    def _places_left(self, turn: Turn, bracket: int) -> int:
+    def _places_left(self, answer: AnswerBuilder, bracket: int) -> int:
         """A bracket is skipped if its first rung is too short to be worth a start."""
-        is_skipped = bracket % len(self.ladder) < turn.timing.first_rung or bracket < turn.timing.timing_rung
+        is_skipped = bracket % len(self.ladder) < answer.timing.first_rung or bracket < answer.timing.timing_rung
         return 0 if is_skipped else max(self._size(bracket) - len(self._members.get(bracket, ())), 0)
 
-    def _halve(self, turn: Turn, rungs: Bracket, members: list[Run]) -> None:
+    def _halve(self, answer: AnswerBuilder, rungs: Bracket, members: list[Run]) -> None:
         for rung, above in pairwise(rungs):
             here = [run for run in members if run.allotted == rung.step and not run.phase.ended]
             if not here:
@@ -63,9 +63,9 @@ class Hyperband(Scheduler):
             places = (above.trials or 0) - sum(run.allotted > rung.step for run in members)
             for place, run in enumerate(sorted(here, key=lambda run: (run.loss, run.number))):
                 if place < places and run.loss < math.inf:
-                    turn.resume(run, above.step)
+                    answer.resume(run, above.step)
                 else:
-                    turn.stop(run, f"not among the best {above.trials} of its bracket at step {rung.step}")
+                    answer.stop(run, f"not among the best {above.trials} of its bracket at step {rung.step}")
             return
 
     def _size(self, bracket: int) -> int:

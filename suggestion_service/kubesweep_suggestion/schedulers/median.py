@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from kubesweep_api.suggestion import MAX_RUNGS, SearchSpec
+from kubesweep_suggestion.answer_builder import AnswerBuilder
 from kubesweep_suggestion.history import Run
 from kubesweep_suggestion.schedulers.base import Scheduler
-from kubesweep_suggestion.turn import Turn
 
 _FEWEST_PEERS = 3
 
@@ -25,11 +25,13 @@ class Median(Scheduler):
     def stops_running_trials(self) -> bool:
         return True
 
-    def decide(self, turn: Turn) -> None:
-        for run in self.history.stoppable(turn.timing.first_rung):
+    def decide(self, answer: AnswerBuilder) -> None:
+        for run in self.history.stoppable(answer.timing.first_rung):
             if min(run.losses) > (bar := self._median_of_peers(run)):
-                turn.stop(run, f"worse than the median, {self.history.sign * bar:.6g}, at step {self.ladder[run.rung]}")
-        turn.fill(self.ladder[-1])
+                answer.stop(
+                    run, f"worse than the median, {self.history.sign * bar:.6g}, at step {self.ladder[run.rung]}"
+                )
+        answer.fill(self.ladder[-1])
 
     def _median_of_peers(self, run: Run) -> float:
         standings = self.history.standings[run.rung]

@@ -1,8 +1,8 @@
 """Every trial trains to its end."""
 
 from kubesweep_api.suggestion import SearchSpec
+from kubesweep_suggestion.answer_builder import AnswerBuilder
 from kubesweep_suggestion.schedulers.base import Forecast, Scheduler
-from kubesweep_suggestion.turn import Turn
 
 
 class FullTraining(Scheduler):
@@ -10,8 +10,8 @@ class FullTraining(Scheduler):
     def ladder_for(spec: SearchSpec) -> list[int]:
         return [spec.scheduler.max_steps or 1]
 
-    def decide(self, turn: Turn) -> None:
-        turn.fill(self.settings.max_steps)
+    def decide(self, answer: AnswerBuilder) -> None:
+        answer.fill(self.settings.max_steps)
 
     def forecast(self, trials: int | None) -> Forecast:
         steps = self.settings.max_steps

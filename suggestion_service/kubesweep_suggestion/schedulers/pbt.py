@@ -11,9 +11,9 @@ from kubesweep_api.names import TrialPhase
 from kubesweep_api.suggestion import MAX_RUNGS, SearchSpec
 from kubesweep_api.values import Parameters
 from kubesweep_suggestion.algorithms.base import Context
+from kubesweep_suggestion.answer_builder import AnswerBuilder
 from kubesweep_suggestion.history import Run
 from kubesweep_suggestion.schedulers.base import Forecast, Rung, Scheduler
-from kubesweep_suggestion.turn import Turn
 
 _POPULATION = 8
 _PAUSES = 10
@@ -55,52 +55,52 @@ class PopulationBasedTraining(Scheduler):
             if run.phase is TrialPhase.PAUSED:
                 self._paused[run.number] = run
 
-    def decide(self, turn: Turn) -> None:
+    def decide(self, answer: AnswerBuilder) -> None:
         members = [self._members[member] for member in sorted(self._members)]
         current = {run.number for run in members}
         for number in sorted(self._paused.keys() - current):
-            turn.stop(self._paused[number], "replaced by a copy of a better member")
-        if not self._found(turn, members):
+            answer.stop(self._paused[number], "replaced by a copy of a better member")
+        if not self._start_members(answer, members):
             return
         waiting = [run for run in members if run.phase is TrialPhase.PAUSED]
         step = min((run.allotted for run in waiting), default=0)
-        if waiting and not turn.is_training_to(step):
+        if waiting and not answer.is_training_to(step):
             ranked = sorted((run for run in waiting if run.allotted == step), key=lambda run: (run.loss, run.number))
-            self._evolve(turn, step, ranked, members)
+            self._evolve(answer, step, ranked, members)
 
-    def _found(self, turn: Turn, members: list[Run]) -> bool:
+    def _start_members(self, answer: AnswerBuilder, members: list[Run]) -> bool:
         """Start the first generation, and start again each member that fails in it. True once none is to come."""
         first = self.ladder[0]
         if any(run.allotted > first for run in members):
             # Members that the budget had no room for get what is left once the others have ended.
             if all(run.phase.ended for run in members):
                 for member in sorted(set(range(self._size)) - self._members.keys()):
-                    turn.start(first, {"member": member})
+                    answer.start(first, {"member": member})
             return True
         vacant = [m for m in range(self._size) if m not in self._members or self._members[m].dropped_out]
         for member in vacant:
-            turn.start(first, {"member": member})
-        return not vacant or turn.closed
+            answer.start(first, {"member": member})
+        return not vacant or answer.closed
 
-    def _evolve(self, turn: Turn, step: int, ranked: list[Run], members: list[Run]) -> None:
+    def _evolve(self, answer: AnswerBuilder, step: int, ranked: list[Run], members: list[Run]) -> None:
         """Forks come first, so that an answer carried out in part leaves their parents paused."""
         following = bisect_left(self._pauses, step + 1)
         goal = self._pauses[following] if following < len(self._pauses) else self.ladder[-1]
         forked = sum(run.notes.get("since") == step for run in members)
         begun = any(run.allotted > step and run.notes.get("since") != step for run in members)
         leaders = [run for run in ranked[: self._quota] if run.loss < math.inf]
-        fallen = [run for run in members if run.dropped_out and run.allotted <= step]
-        worst = ranked[len(leaders) :][::-1][: max(self._quota - forked - len(fallen), 0)]
-        losers = (fallen + worst)[: turn.new_trials] if leaders and not begun else []
-        for loser in losers[: turn.slots]:
-            rng = turn.rng(step, loser.number)
+        dropped = [run for run in members if run.dropped_out and run.allotted <= step]
+        worst = ranked[len(leaders) :][::-1][: max(self._quota - forked - len(dropped), 0)]
+        losers = (dropped + worst)[: answer.new_trials] if leaders and not begun else []
+        for loser in losers[: answer.slots]:
+            rng = answer.rng(step, loser.number)
             parent = leaders[rng.integers(len(leaders))]
-            configuration = next(filter(turn.is_new, islice(self._perturbed(parent, rng), 100)), None)
+            configuration = next(filter(answer.is_new, islice(self._perturbed(parent, rng), 100)), None)
             notes = {"member": loser.notes["member"], "since": step}
-            if turn.fork(parent, configuration or parent.parameters, goal, notes) and not loser.dropped_out:
-                turn.stop(loser, f"replaced at step {step} by a copy of trial {parent.number}")
+            if answer.fork(parent, configuration or parent.parameters, goal, notes) and not loser.dropped_out:
+                answer.stop(loser, f"replaced at step {step} by a copy of trial {parent.number}")
         for run in ranked:
-            turn.resume(run, goal)
+            answer.resume(run, goal)
 
     def _perturbed(self, parent: Run, rng: np.random.Generator) -> Iterator[Parameters]:
         """Each number moves up or down by up to a fifth of its range, and a category sometimes changes."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kubesweep_api.names import TrialPhase
+from kubesweep_suggestion.answer_builder import AnswerBuilder
 from kubesweep_suggestion.history import Run
 from kubesweep_suggestion.schedulers.base import Scheduler
-from kubesweep_suggestion.turn import Turn
 
 # Times are estimates, and a trial runs on for a moment before a pause takes effect.
 _MARGIN = 1.15
@@ -32,9 +32,9 @@ class FinishReserve:
     leader instead. Once that rules out what the scheduler asks for, the leader is trained to its end.
     """
 
-    def __init__(self, scheduler: Scheduler, turn: Turn) -> None:
-        self._scheduler, self._turn, self._history = scheduler, turn, scheduler.history
-        self._full, question = scheduler.ladder[-1], turn.question
+    def __init__(self, scheduler: Scheduler, answer: AnswerBuilder) -> None:
+        self._scheduler, self._answer, self._history = scheduler, answer, scheduler.history
+        self._full, question = scheduler.ladder[-1], answer.question
         self._steps_left, self._slot_seconds_left, self._seconds_left = (
             math.inf if left is None else left
             for left in (question.steps_left, question.slot_seconds_left, question.seconds_left)
@@ -48,24 +48,24 @@ class FinishReserve:
         self._has_refused = False
 
     def decide(self) -> None:
-        turn = self._turn
+        answer = self._answer
         if self._is_ample():
-            self._scheduler.decide(turn)
+            self._scheduler.decide(answer)
             return
         for run in self._history.running():
-            if not turn.is_stopped(run):
+            if not answer.is_stopped(run):
                 self._promise(run.number, run, self._next_decision(run))
-        for number, goal in turn.resumed.items():
+        for number, goal in answer.resumed.items():
             self._promise(number, self._history.runs[number], goal)
         self._protect_best()
         self._leader = self._next_leader()
         # Where no training can be finished any more, holding back would only end the sweep short of its budget.
         if self._leader or self._finishing or self._covers(self._cost(None, self._full), margin=1):
-            turn.admits = self._admits
-        self._scheduler.decide(turn)
-        turn.admits = None
+            answer.admits = self._admits
+        self._scheduler.decide(answer)
+        answer.admits = None
         while self._has_refused and (leader := self._next_leader()) and self._is_due(leader):
-            if leader.phase.active or not turn.resume(leader, self._full):
+            if leader.phase.active or not answer.resume(leader, self._full):
                 break
             self._promise(leader.number, leader, self._full)
 
@@ -73,8 +73,8 @@ class FinishReserve:
         """Whether every slot could run two full trainings of the slowest trial, so that nothing would be refused."""
         if self._scheduler.settings.max_steps is None:
             return True
-        trainings = len(self._history.active) + self._turn.question.slots + 2
-        longest = self._turn.timing.longest_training(self._history.slowest_step)
+        trainings = len(self._history.active) + self._answer.question.slots + 2
+        longest = self._answer.timing.longest_training(self._history.slowest_step)
         in_time = 2 * _MARGIN * longest <= self._seconds_left
         return in_time and trainings * _MARGIN <= min(
             self._steps_left / self._full, self._slot_seconds_left / longest if longest else math.inf
@@ -87,10 +87,10 @@ class FinishReserve:
             return
         self._protected = best
         if not self._covers(self._cost(None, self._full) + self._others(None), margin=_MARGIN):
-            self._turn.keep(best)
+            self._answer.keep(best)
         for run in reversed(self._ranked if best.phase.active else ()):
             if run is not best and run.phase.active and not self._shares_cover(best, beside=_Cost()):
-                self._turn.stop(run, f"what is left of the budget is kept for trial {best.number} to finish")
+                self._answer.stop(run, f"what is left of the budget is kept for trial {best.number} to finish")
                 self._promised.pop(run.number, None)
                 self._finishing.discard(run.number)
 
@@ -100,7 +100,7 @@ class FinishReserve:
         return needed.steps <= self._steps_left and needed.seconds <= self._slot_seconds_left
 
     def _next_leader(self) -> Run | None:
-        runs = (run for run in self._ranked if not run.phase.ended and not self._turn.is_stopped(run))
+        runs = (run for run in self._ranked if not run.phase.ended and not self._answer.is_stopped(run))
         return next((run for run in runs if run.number not in self._finishing and self._can_finish(run)), None)
 
     def _can_finish(self, run: Run) -> bool:
@@ -109,7 +109,7 @@ class FinishReserve:
         return self._covers(self._cost_to_finish(run), margin=1, beside=others)
 
     def _admits(self, run: Run | None, steps: int) -> bool:
-        leader, number = self._leader, run.number if run else self._turn.next_number
+        leader, number = self._leader, run.number if run else self._answer.next_number
         goal = steps if run or not self._scheduler.stops_running_trials else self._first_step()
         # With nothing else to spend the budget on, a refusal would end the sweep.
         is_admitted = not (leader or self._promised)
@@ -129,7 +129,7 @@ class FinishReserve:
     def _is_due(self, leader: Run) -> bool:
         """Results that are on their way may change the leader. Waiting for them is free, except of `duration`."""
         is_awaiting = bool(self._promised.keys() - self._finishing)
-        return not is_awaiting or self._seconds_left < math.inf or self._turn.timing.saves_a_start(leader)
+        return not is_awaiting or self._seconds_left < math.inf or self._answer.timing.saves_a_start(leader)
 
     def _promise(self, number: int, run: Run | None, goal: int) -> None:
         self._promised[number] = self._cost(run, goal)
@@ -151,30 +151,30 @@ class FinishReserve:
 
     def _cost(self, run: Run | None, goal: float) -> _Cost:
         steps = max(goal - (run.trained_to if run else 0), 0)
-        return _Cost(steps, self._turn.timing.seconds(run, steps))
+        return _Cost(steps, self._answer.timing.seconds(run, steps))
 
     def _cost_to_finish(self, run: Run | None, pause: int | None = None) -> _Cost:
         """With the resume that follows a pause at this step, or at the step to which the trial is on its way."""
         if run and pause is None:
-            pause = self._turn.resumed.get(run.number, run.allotted if run.phase.active else None)
+            pause = self._answer.resumed.get(run.number, run.allotted if run.phase.active else None)
         if pause is None or pause >= self._full or self._scheduler.stops_running_trials:
             return self._cost(run, self._full)
         rest = self._full - pause * self._scheduler.context.spec.checkpoints
-        return self._cost(run, pause) + _Cost(rest, self._turn.timing.seconds_after_pause(run, rest))
+        return self._cost(run, pause) + _Cost(rest, self._answer.timing.seconds_after_pause(run, rest))
 
     def _first_step(self) -> int:
-        return self._scheduler.ladder[self._turn.timing.first_rung]
+        return self._scheduler.ladder[self._answer.timing.first_rung]
 
     def _next_decision(self, run: Run) -> int:
-        return self._turn.next_step(run) if self._scheduler.stops_running_trials else run.allotted
+        return self._answer.next_step(run) if self._scheduler.stops_running_trials else run.allotted
 
     @cached_property
     def _ranked(self) -> list[Run]:
         """The trials that have finished or still may, best first: by the model, then by how far they are and loss."""
         history, context = self._history, self._scheduler.context
         predicted: dict[int, float] = {}
-        if context.evidence.scored >= _FEWEST_RESULTS and not context.spec.scheduler.forks:
-            surrogate = context.modeller.surrogate(self._turn.pending())
+        if context.observations.scored >= _FEWEST_RESULTS and not context.spec.scheduler.forks:
+            surrogate = context.surrogate_builder.surrogate(self._answer.pending())
             predicted = dict(zip(surrogate.numbers, surrogate.means.tolist(), strict=True))
         numbers: Iterable[int] = predicted.keys() & history.runs.keys() or history.runs
         runs = (history.runs[number] for number in {*numbers, *history.active})

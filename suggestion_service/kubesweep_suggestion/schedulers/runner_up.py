@@ -4,25 +4,25 @@ import math
 from collections.abc import Iterator
 
 from kubesweep_api.names import TrialPhase
+from kubesweep_suggestion.answer_builder import AnswerBuilder
 from kubesweep_suggestion.history import History, Run
-from kubesweep_suggestion.turn import Turn
 
 # Past this many, early stopping is the script's usual end, and the next trial would only stop early too.
 _MOST_ENDED_EARLY = 5
 
 
-def keep_runners_up(history: History, turn: Turn) -> None:
+def keep_runners_up(history: History, answer: AnswerBuilder) -> None:
     """Call this before the scheduler decides, which would stop them for ranking below the trials that ended early."""
     for run in _runners_up(history):
         if run.phase.active:
-            turn.keep(run)
+            answer.keep(run)
 
 
-def finish_runner_up(history: History, turn: Turn) -> None:
+def finish_runner_up(history: History, answer: AnswerBuilder) -> None:
     """A leader that ended early used up a promotion, which may have kept back a trial that ends better."""
-    is_over = turn.closed and not history.active and not turn.decisions
+    is_over = answer.closed and not history.active and not answer.decisions
     if is_over and (run := next(_runners_up(history), None)):
-        turn.resume(run, history.ladder[-1])
+        answer.resume(run, history.ladder[-1])
 
 
 def _runners_up(history: History) -> Iterator[Run]:

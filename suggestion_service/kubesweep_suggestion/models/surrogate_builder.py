@@ -1,4 +1,4 @@
-"""Builds surrogates from a search's evidence, at a cost that does not grow with the history."""
+"""Builds surrogates from a search's observations, at a cost that does not grow with the history."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,17 +6,17 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from kubesweep_suggestion.evidence import Evidence, Pending, Result
 from kubesweep_suggestion.models.acquisition import Candidates
 from kubesweep_suggestion.models.gaussian_process import Data, Posterior, fit
 from kubesweep_suggestion.models.sample import scale_curves, scale_finals, select
-from kubesweep_suggestion.models.surrogate import Surrogate, Tether
+from kubesweep_suggestion.models.surrogate import DistancePenalty, Surrogate
+from kubesweep_suggestion.observations import Observations, Pending, Result
 from kubesweep_suggestion.space.features import Features, trial_spacing
 from kubesweep_suggestion.space.space import Floats, Space
 
 _MOST_PENDING = 64
 _GROWTH_BETWEEN_FITS = 1.2
-_FEWEST_LOOKS_TO_SCOUT = 8
+_RANDOM_ONLY_FROM_RATIO = 8
 _CROWDED, _SMALLEST_CROWD = 0.3, 10
 
 ValueT = TypeVar("ValueT")
@@ -34,12 +34,12 @@ class _Latest(Generic[ValueT]):
         return self._entry[1]
 
 
-class Modeller:
-    def __init__(self, space: Space, evidence: Evidence, seed: int) -> None:
-        self._space, self._evidence, self._seed = space, evidence, seed
+class SurrogateBuilder:
+    def __init__(self, space: Space, observations: Observations, seed: int) -> None:
+        self._space, self._observations, self._seed = space, observations, seed
         self._features = Features(space)
         self._most_observations = min(max(20 * len(space), 192), 384)
-        times = np.log(evidence.steps) - math.log(evidence.steps[-1])
+        times = np.log(observations.steps) - math.log(observations.steps[-1])
         self._times = times / (-times[0] or 1)
         self._has_curves = len(times) > 1
         self._loss_settings = _Latest[Floats]()
@@ -56,34 +56,34 @@ class Modeller:
 
         def compute() -> Candidates:
             rng = np.random.default_rng([self._seed, number, 1])
-            # Where a poor trial costs little, a wide search finds the valleys that the model has no reason to expect.
-            scouting = self._evidence.looks_per_training >= _FEWEST_LOOKS_TO_SCOUT and number % 2 == 1
-            return Candidates(self._space, self.surrogate(pending), rng, scouting=scouting)
+            # Where a poor trial costs little, random configurations find optima that the model does not predict.
+            random_only = self._observations.fidelity_ratio >= _RANDOM_ONLY_FROM_RATIO and number % 2 == 1
+            return Candidates(self._space, self.surrogate(pending), rng, random_only=random_only)
 
         return self._latest_candidates.get((self._key(pending), number), compute)
 
     def _key(self, pending: Sequence[Pending]) -> object:
-        return self._evidence.version, [(number, row.tobytes()) for number, row in pending[-_MOST_PENDING:]]
+        return self._observations.version, [(number, row.tobytes()) for number, row in pending[-_MOST_PENDING:]]
 
     def _surrogate(self, pending: Sequence[Pending]) -> Surrogate:
-        evidence = self._evidence
-        results = select(evidence, len(evidence.numbers), self._most_observations)
+        observations = self._observations
+        results = select(observations, len(observations.numbers), self._most_observations)
         # The kernel is fitted afresh to the earliest results, at fixed counts, and never continues from the last fit.
-        early = select(evidence, _fit_size(len(evidence.numbers)), self._most_observations * 2 // 3)
+        early = select(observations, _fit_size(len(observations.numbers)), self._most_observations * 2 // 3)
         rows = {result.number: result.row for result in results} | dict(pending)
         settings = self._loss_settings.get(_contents(early), lambda: fit(self._loss_data(early, ())))
-        # A crash says nothing about the loss, but there is no more to learn by going there again.
+        # A crash has no loss. As a pending point, it still lowers the uncertainty there, and so the gain.
         crashed = [(result.number, result.row) for result in results if result.crashed]
         data = self._loss_data(results, [*pending, *crashed])
         losses = Posterior(data, settings)
         means, deviations = losses.predict_known()
         crashes = None
-        if evidence.crashes:
+        if observations.crashes:
             settings = self._crash_settings.get(_contents(early), lambda: fit(self._crash_data(early)))
             crashes = Posterior(self._crash_data(results), settings)
-        rivals = _rivals(results) | {number for number, _ in pending}
+        incumbents = _incumbents(results) | {number for number, _ in pending}
         ranked = data.features[np.argsort(means, kind="stable")]
-        room = trial_spacing(self._space, len(evidence.numbers))
+        room = trial_spacing(self._space, len(observations.numbers))
         running = self._features(np.array([row for _, row in pending]).reshape(-1, len(self._space)))
         return Surrogate(
             features=self._features,
@@ -91,13 +91,15 @@ class Modeller:
             rows=np.array(list(rows.values())),
             means=means,
             deviations=deviations,
-            best=means[[number in rivals for number in rows]].min(),
+            best=means[[number in incumbents for number in rows]].min(),
             losses=losses,
             crashes=crashes,
-            caution=evidence.caution,
-            taken=ranked if not self._has_curves and _has_gathered(ranked, room) else running,
+            crash_weight=observations.crash_weight,
+            taken=ranked if not self._has_curves and _is_crowded(ranked, room) else running,
             trial_spacing=room,
-            tether=None if self._has_curves else Tether(ranked[: max(len(ranked) // 5, 3)], losses.scatter),
+            distance_penalty=None
+            if self._has_curves
+            else DistancePenalty(ranked[: max(len(ranked) // 5, 3)], losses.scatter),
         )
 
     def _loss_data(self, results: Sequence[Result], awaited: Sequence[Pending]) -> Data:
@@ -106,15 +108,15 @@ class Modeller:
         seen = [(place, level) for place, result in enumerate(results) for level in result.losses]
         losses = np.array([loss for result in results for loss in result.losses.values()])
         unseen = [(places[number], len(self._times) - 1) for number, _ in awaited]
-        observations = np.array(seen + unseen, dtype=np.intp).reshape(-1, 2)
+        pairs = np.array(seen + unseen, dtype=np.intp).reshape(-1, 2)
         scale = scale_curves if self._has_curves else scale_finals
         return Data(
             features=self._features(np.array(list(rows.values()))),
             groups=self._features.groups,
-            borrowed=np.array(list(rows)) < 0,
+            from_warm_start=np.array(list(rows)) < 0,
             times=self._times,
-            configurations=observations[:, 0],
-            levels=observations[:, 1],
+            configurations=pairs[:, 0],
+            levels=pairs[:, 1],
             targets=scale(losses) if seen else losses,
         )
 
@@ -122,7 +124,7 @@ class Modeller:
         return Data(
             features=self._features(np.array([result.row for result in results])),
             groups=self._features.groups,
-            borrowed=np.zeros(len(results), dtype=bool),
+            from_warm_start=np.zeros(len(results), dtype=bool),
             times=np.zeros(1),
             configurations=np.arange(len(results)),
             levels=np.zeros(len(results), dtype=np.intp),
@@ -137,8 +139,8 @@ def _fit_size(count: int) -> int:
     return size
 
 
-def _has_gathered(ranked: Floats, room: float) -> bool:
-    """Whether so many trials lie next to the best that another there would only draw the noise again."""
+def _is_crowded(ranked: Floats, room: float) -> bool:
+    """Whether so many trials lie next to the best that another there would only measure noise."""
     return bool(
         (np.linalg.norm(ranked - ranked[0], axis=1) < room).sum() > max(_CROWDED * len(ranked), _SMALLEST_CROWD)
     )
@@ -148,7 +150,7 @@ def _contents(results: Sequence[Result]) -> object:
     return [(result.number, result.losses, result.crashed) for result in results]
 
 
-def _rivals(results: Sequence[Result]) -> set[int]:
+def _incumbents(results: Sequence[Result]) -> set[int]:
     """The results to beat: this sweep's own at the highest level reached, or else the warm start's."""
     standing = {result.number: (result.number > 0, max(result.losses)) for result in results if result.losses}
     highest = max(standing.values())

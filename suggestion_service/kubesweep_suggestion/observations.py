@@ -29,12 +29,13 @@ class Result:
     """Whether it failed, for whatever reason."""
 
 
-class Evidence:
+class Observations:
     def __init__(self, space: Space, history: History, priors: Sequence[KnownResult]) -> None:
         self.rungs = _spaced_rungs(history.ladder)
         """The rungs, by index, that are the levels of a model. The last is a full training."""
         self.steps = [history.ladder[rung] for rung in self.rungs]
-        self.looks_per_training = self.steps[-1] / self.steps[0]
+        self.fidelity_ratio = self.steps[-1] / self.steps[0]
+        """The steps of a full training over those of the lowest rung."""
         self.results: dict[int, Result] = {}
         self.numbers: SortedList[int] = SortedList()
         self.crashes: SortedList[int] = SortedList()
@@ -57,7 +58,7 @@ class Evidence:
             self.crashes.discard(old.number)
             for level, loss in old.losses.items():
                 self.rankings[level].remove((loss, old.number))
-        # A fork's score is mostly its ancestors' doing.
+        # A fork's score is mostly due to its ancestors.
         if run.row is None or run.forked:
             return
         # A script that reports only at its end passes the earlier rungs with a score that it did not have there.
@@ -75,11 +76,11 @@ class Evidence:
         return max(map(len, self.rankings))
 
     @property
-    def caution(self) -> float:
-        """How many times over a model should count the chance of no crash.
+    def crash_weight(self) -> float:
+        """The weight that a model gives to the log probability of no crash.
 
         The best settings often lie just inside a limit, and closing in on it makes every other trial fail. So the two
-        trials after a crash play safe.
+        trials after a crash avoid the risk.
         """
         return 200 if any(number in self.crashes for number in self.numbers[-2:]) else 4
 
@@ -100,7 +101,7 @@ class Evidence:
 
 
 def _spaced_rungs(ladder: Sequence[int]) -> list[int]:
-    """Rungs that lie close together say much the same, so a long ladder is thinned to even ratios."""
+    """Rungs that lie close together give nearly the same information, so a long ladder is thinned to even ratios."""
     if len(ladder) <= _MAX_LEVELS:
         return list(range(len(ladder)))
     ratio = (ladder[-1] / ladder[0]) ** (1 / (_MAX_LEVELS - 1))

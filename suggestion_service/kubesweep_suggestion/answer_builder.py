@@ -1,4 +1,4 @@
-"""One answer in the making. It keeps a scheduler within the slots and the budget, and changes no history."""
+"""Collects the decisions of one answer. It keeps them within the slots and the budget, and changes no history."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,13 +8,13 @@ import numpy as np
 from kubesweep_api.suggestion import MAX_RUNGS, Decision, Question, Resume, Start, Stop
 from kubesweep_api.values import Parameters
 from kubesweep_suggestion.algorithms.base import Ask, Context
-from kubesweep_suggestion.evidence import Pending
 from kubesweep_suggestion.history import Run
+from kubesweep_suggestion.observations import Pending
 from kubesweep_suggestion.proposer import Proposer, unmatched
 from kubesweep_suggestion.timing import Timing
 
 
-class Turn:
+class AnswerBuilder:
     def __init__(self, context: Context, proposer: Proposer, question: Question) -> None:
         self._context, self._proposer, self.question = context, proposer, question
         self.slots = question.slots

@@ -17,11 +17,11 @@ _DESIGNS = 32
 _FEWEST_RESULTS = 3
 
 
-def is_opening(context: Context, ask: Ask, size: int) -> bool:
-    """Trials that are running count toward the opening, and so do a warm start's results."""
-    evidence = context.evidence
-    awaited = sum(number not in evidence.results for number, _ in ask.pending)
-    return len(evidence.results) + awaited < size or evidence.scored < min(_FEWEST_RESULTS, size)
+def is_initial(context: Context, ask: Ask, size: int) -> bool:
+    """Trials that are running count toward the initial design, and so do a warm start's results."""
+    observations = context.observations
+    awaited = sum(number not in observations.results for number, _ in ask.pending)
+    return len(observations.results) + awaited < size or observations.scored < min(_FEWEST_RESULTS, size)
 
 
 def latin_hypercube(context: Context, ask: Ask, size: int, margin: float = 0) -> Iterator[Parameters]:
