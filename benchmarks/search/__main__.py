@@ -13,7 +13,7 @@ from benchmarks.search.contests import CONTESTS
 from benchmarks.search.problems import TASKS
 from benchmarks.search.sweeps import Sweeps
 
-PARTS = ("peers", "regret", "speed", "demonstrations")
+PARTS = ("peers", "regret", "ablations", "speed", "demonstrations")
 _DEMONSTRATION_SEEDS = 10
 
 
@@ -23,6 +23,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("keep", type=Path, help="each sweep is saved in this folder, and skipped if it is there")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[1:])
     parser.add_argument("--tasks", choices=TASKS, default="report")
+    parser.add_argument("--ablation-seeds", type=int, default=4)
     parser.add_argument("--plot", type=Path, help="write the plot to this file")
     return parser.parse_args()
 
@@ -43,7 +44,13 @@ def _regret(options: argparse.Namespace) -> Iterator[str]:
         summary.plot(played, options.plot)
 
 
-# The two parts below import kubesweep, which the peers' environment lacks.
+# The parts below import kubesweep, which the peers' environment lacks.
+def _ablations(options: argparse.Namespace) -> Iterator[str]:
+    from benchmarks.search import ablations
+
+    yield from ablations.tables(Sweeps(options.data, options.keep), options.ablation_seeds)
+
+
 def _speed() -> Iterator[str]:
     from benchmarks.search import speed
 
@@ -63,7 +70,9 @@ def _demonstrations() -> Iterator[str]:
 
 def main() -> None:
     options = _options()
-    parts = dict(zip(PARTS, (_peers(options), _regret(options), _speed(), _demonstrations()), strict=True))
+    parts = dict(
+        zip(PARTS, (_peers(options), _regret(options), _ablations(options), _speed(), _demonstrations()), strict=True)
+    )
     os.environ["OMP_NUM_THREADS"] = "1"  # For torch and scipy, which are not loaded yet.
     with threadpool_limits(1):
         for part in options.parts:

@@ -42,7 +42,7 @@ class Sweeps:
         if not path.exists():
             problem = problems.load(self.data, suite, task)
             problem = problem.final_losses_only() if setting.counts_trials else problem
-            # Tasks of one suite are alike, so with one seed for all, one lucky opening would count many times.
+            # Tasks of one suite are alike, so with one seed for all, one lucky initial design would count many times.
             losses = _winners(name, problem, setting, zlib.crc32(f"{task} {seed}".encode()) // 2, budget)
             path.parent.mkdir(parents=True, exist_ok=True)
             np.save(path, problem.regret(losses))
