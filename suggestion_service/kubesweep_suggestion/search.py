@@ -1,4 +1,4 @@
-"""One search: it is told of trials and answers with decisions. The server, `kubesweep run` and benchmarks all use it."""
+"""One search: it takes trials and returns decisions. The server, `kubesweep run` and benchmarks all use it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -75,7 +75,7 @@ class FreezeThaw(Asha):
     def _shortfalls(self, answer: AnswerBuilder) -> list[float]:
         """For each rung, the logarithm of the trials that halving would have sent there over those that were sent.
 
-        Gains alone do not say what a longer training is worth against its cost, so a rung would get too few or too many.
+        Gains alone ignore the cost of a longer training, so a rung would get too few or too many.
         """
         sent = [len(standings) for standings in self.history.standings]
         for run in self.history.active.values():
