@@ -116,7 +116,7 @@ class Question(Model):
     seconds_left: Seconds | None = None
     """What is left of budget.duration. Every slot has this much."""
     costs: Costs | None = None
-    """Unset until a trial has reported."""
+    """Unset until the time of a step is known."""
     processes: dict[int, Seconds] = Field(default_factory=dict)
     """The trials that have a process, each with the seconds of its start that are still to come.
 

@@ -52,7 +52,7 @@ class Cluster:
         self._pauses: dict[tuple[int, float | None], dict[str, float]] = {}
         self._next_reports: dict[int, float] = {}
         self._at_rung: int | None = None
-        self._timed_steps, self._timed_seconds, self._first_report = 0, 0.0, 0.0
+        self._timed_steps, self._timed_seconds = 0, 0.0
 
     @property
     def records(self) -> list[TrialRecord]:
@@ -116,11 +116,10 @@ class Cluster:
         )
 
     def _costs(self) -> Costs | None:
-        if self._timed_steps:
-            start, step = self._start_seconds, self._timed_seconds / self._timed_steps
-        else:
-            start, step = 0, self._first_report
-        return Costs(start_seconds=start, resume_seconds=start, step_seconds=step) if step else None
+        if not self._timed_steps:
+            return None
+        start, step = self._start_seconds, self._timed_seconds / self._timed_steps
+        return Costs(start_seconds=start, resume_seconds=start, step_seconds=step)
 
     def _carry_out(self, decision: Start | Resume | Stop) -> None:
         if isinstance(decision, Stop):
@@ -175,7 +174,6 @@ class Cluster:
         trial.curve[trial.step] = value if math.isfinite(value) else None
         trial.reports += 1
         self._changed.add(trial.record.number)
-        self._first_report = self._first_report or self._start_seconds + trial.step_seconds
         if trial.reports > 1:
             self._timed_steps += 1
             self._timed_seconds += trial.step_seconds

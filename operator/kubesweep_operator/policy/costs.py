@@ -8,7 +8,7 @@ from kubesweep_api.suggestion import Costs, Question
 from kubesweep_api.template import gpus_of
 from kubesweep_api.trial import Attempt
 from kubesweep_api.values import seconds
-from kubesweep_operator.policy.accounting import split_time
+from kubesweep_operator.policy.accounting import split_time, steps_trained
 from kubesweep_operator.policy.budgets import STOPPING_SECONDS, Spending
 from kubesweep_operator.state.trials import Trials
 
@@ -48,11 +48,12 @@ def _latest_attempts(trials: Trials) -> list[Attempt]:
 
 
 def _costs(attempts: list[Attempt], step_seconds: float | None) -> Costs | None:
-    """Until an attempt has reported twice, all the time from a trainer's start to its report counts as steps."""
     timed = [(each, split_time(each, each.first_report_at, step_seconds)) for each in attempts if each.first_report_at]
-    first_steps = sum(max((attempt.first_step or 0) - attempt.from_step, 0) for attempt, _ in timed)
-    if step_seconds is None and first_steps:
-        step_seconds = sum(time.training for _, time in timed) / first_steps
+    # A script that reports only as it exits has its own start counted as steps. For any other script that would be far
+    # too high, so its second report is awaited.
+    whole = [(each, time) for each, time in timed if each.first_step == each.last_step and steps_trained(each) > 1]
+    if step_seconds is None and whole:
+        step_seconds = sum(time.training for _, time in whole) / sum(steps_trained(each) for each, _ in whole)
     if step_seconds is None or not timed:
         return None
     starts = [time.starting for attempt, time in timed if not attempt.from_step]

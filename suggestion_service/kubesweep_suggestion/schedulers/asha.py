@@ -34,12 +34,17 @@ class Asha(Scheduler):
         )
 
     def _keep_running(self, answer: AnswerBuilder) -> None:
-        """Where starts are costly, a trial that still has its process goes on if it would not have been stopped."""
-        runs = filter(None, map(self.history.runs.get, sorted(answer.question.processes)))
-        for run in filter(answer.timing.saves_a_start, runs):
+        """Where starts are costly, a trial that still has its process goes on if it is below the first rung.
+
+        So does one that ranks well so far, if its next rung costs less than resuming it later would.
+        """
+        timing, runs = answer.timing, filter(None, map(self.history.runs.get, sorted(answer.question.processes)))
+        for run in filter(timing.saves_a_start, runs):
             if run.phase is not TrialPhase.PAUSED or run.diverged:
                 continue
-            if run.rung < answer.timing.first_rung or not self._reason_to_stop(answer, run, self._rank_factor(answer)):
+            is_cheap = answer.next_step(run) - run.step <= timing.start_steps
+            ranks_well = is_cheap and run.losses and not self._reason_to_stop(answer, run, self._rank_factor(answer))
+            if ranks_well or run.rung < timing.first_rung:
                 answer.resume(run, answer.next_step(run))
 
     def _rank_factor(self, answer: AnswerBuilder) -> int:

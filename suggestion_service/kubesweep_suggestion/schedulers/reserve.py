@@ -105,8 +105,13 @@ class FinishReserve:
 
     def _can_finish(self, run: Run) -> bool:
         """A running trial can have the others stopped, whereas a paused one has to fit beside them."""
-        others = _Cost() if run.phase.active else self._others(run)
-        return self._covers(self._cost_to_finish(run), margin=1, beside=others)
+        cost, protected = self._cost_to_finish(run), self._protected
+        if run.phase.active:
+            return self._covers(cost, margin=1)
+        # Otherwise the next answer would stop it again, for the protected trial's margin.
+        if protected and protected is not run and not self._shares_cover(protected, beside=cost):
+            return False
+        return self._covers(cost, margin=1, beside=self._others(run))
 
     def _admits(self, run: Run | None, steps: int) -> bool:
         leader, number = self._leader, run.number if run else self._answer.next_number
