@@ -153,3 +153,9 @@ def test_what_is_not_supported_is_refused(trial, message):
     result = kubesweep("plan", write(sweep_over([1], "echo loss=1", trial=trial)))
 
     assert (result.exit_code != 0, message in " ".join(result.output.split())) == (True, True), result.output
+
+
+def test_lanes_that_parallelism_leaves_unused_draw_a_warning():
+    result = kubesweep("plan", write(sweep_over([1], "echo loss=$1", trial={"perWorker": 3})))
+
+    assert "trial.perWorker is 3 but parallelism is 1" in " ".join(result.output.split())

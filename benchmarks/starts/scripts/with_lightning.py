@@ -20,7 +20,7 @@ class Model(lightning.LightningModule):
 
 
 if __name__ == "__main__":
-    print("working", time.time())
+    print("working", time.time(), time.process_time())
     lightning.seed_everything(0)
     model = Model()
     trainer = lightning.Trainer(max_epochs=1, logger=False, enable_checkpointing=False, enable_progress_bar=False)

@@ -6,7 +6,7 @@ import torch
 from transformers import BertConfig, BertForSequenceClassification, Trainer, TrainingArguments, set_seed
 
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
-print("working", time.time())
+print("working", time.time(), time.process_time())
 
 set_seed(0)
 config = BertConfig(vocab_size=64, hidden_size=16, num_hidden_layers=1, num_attention_heads=2, intermediate_size=32)

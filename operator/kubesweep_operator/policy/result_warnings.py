@@ -8,6 +8,7 @@ from kubesweep_api.status import Best
 from kubesweep_api.trial import TimeAccount, Trial
 from kubesweep_api.values import as_text
 from kubesweep_operator.policy.pauses import USE_PAUSE_AT
+from kubesweep_operator.specs.preloading import preloader_of
 from kubesweep_operator.state.trials import Trials
 
 _NOTABLE_REPEATED_SHARE = 0.05
@@ -63,6 +64,11 @@ def _starts_are_slow(time: TimeAccount) -> bool:
 def _remedy_for_starts(spec: ExperimentSpec, *, can_reuse_pods: bool) -> str:
     if can_reuse_pods and not spec.trial.reuses_pods and spec.trial.nodes == 1:
         return "set trial.reusePods: true to pay for a pod, and for Python's imports, once for each worker"
+    if spec.trial.nodes == 1 and (preloader := preloader_of(spec)) and preloader.modules == "none":
+        return (
+            "each trial imports its libraries itself; "
+            "write the command as [python, SCRIPT] or [python, -m, MODULE], and leave trial.preload at auto"
+        )
     if spec.scheduler.name not in ("none", "pbt"):
         return "set trial.perWorker so that one trial trains while another starts, or use a higher scheduler.minSteps"
     return (

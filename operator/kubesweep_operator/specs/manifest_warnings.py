@@ -51,6 +51,14 @@ def _no_pauses(spec: ExperimentSpec) -> Iterator[str]:
         )
 
 
+def _unused_lanes(spec: ExperimentSpec) -> Iterator[str]:
+    if spec.parallelism < (size := spec.trial.per_worker):
+        yield (
+            f"trial.perWorker is {size} but parallelism is {spec.parallelism}, and parallelism counts trials; "
+            f"set it to {size} for each worker that you want"
+        )
+
+
 def _mistyped_placeholders(spec: ExperimentSpec) -> Iterator[str]:
     text = _text_of([spec.template, spec.trial.files])
     used = {name.partition("[")[0] for name in PLACEHOLDER.findall(text)}
@@ -159,6 +167,7 @@ def _text_of(value: object) -> str:
 _CHECKS = (
     _test_metric,
     _no_pauses,
+    _unused_lanes,
     _mistyped_placeholders,
     _steps,
     _booleans_among_strings,
