@@ -33,6 +33,7 @@ SHAPES = {
     "prose, a report every 1,000 lines": (_prose, _VALIDATION, Reading(objective="val_loss", step="step")),
     "prose, the objective never printed": (_prose, "", Reading(objective="val_loss")),
     "prose, read by a pattern": (_prose, _VALIDATION, Reading(objective="score", patterns=(r"val_loss=(\S+)",))),
+    "prose, between the rows of a table": (_prose, "{:<8}{:.5f}\n", Reading(objective="val_loss", step="step")),
     "an extra metric on every line": (_batch, _VALIDATION, Reading(objective="val_loss", step="step", extra=("loss",))),
     "a redrawn bar with the objective": (_bar, "", Reading(objective="val_loss", step="Epoch", first_step=0)),
     "the objective on every line": (_batch, "", Reading(objective="loss", step="step")),
@@ -45,6 +46,8 @@ SHAPES = {
 def make_log(shape: str, size: int) -> tuple[bytes, Reading]:
     usual, rare, reading = SHAPES[shape]
     generator, log, step = random.Random(0), bytearray(), 0
+    if "table" in shape:
+        log += b"step    val_loss\n0       1.00000\n"
     while len(log) < size:
         step += 1
         log += (usual(step, generator.random()) + ("" if step % 1000 else rare.format(step, 1 / step))).encode()

@@ -1,27 +1,38 @@
 """Finds what a line counts: its step, its fold, and whatever else tells it from a repeat of the line before."""
 
+import math
 import re
 from functools import lru_cache
 
 from kubesweep_sidecar.reading import vocabulary as known
-from kubesweep_sidecar.reading.fields import NUMBER, NUMBER_ENDS, RULES, SEPARATOR, WRAPPER, Span
+from kubesweep_sidecar.reading.fields import NUMBER, NUMBER_ENDS, RULES, SEPARATOR, SPACED_SUFFIX, WRAPPER, Span
 from kubesweep_sidecar.reading.vocabulary import any_of
 
 # For `bytes.translate`. Lines that differ only in their digits have the same shape.
 ZEROED = bytes.maketrans(b"123456789", b"000000000")
 
 _NOT_FINITE = re.compile(r"[nN]|[eE].*[0-9]{3}|.{40}")
-_FACTORS = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "G": 1e9}
-_STEP = rf"([0-9]{{1,3}}(?:[,_'\u00a0\u202f][0-9]{{3}})++(?![0-9])|{NUMBER}[kKMBG]?){NUMBER_ENDS}"
-# "seconds per epoch: 35", "resuming from epoch 3", "max epoch: 90".
+_FACTORS = {"": 1, "k": 1e3, "K": 1e3, "m": 1e6, "M": 1e6, "B": 1e9, "G": 1e9, "Ki": 2**10, "Mi": 2**20}
+STEP = rf"(?:[0-9]{{1,3}}(?:[,_'\u00a0\u202f][0-9]{{3}})++(?![0-9])|{NUMBER}(?:[KM]i|[kKMBG])?){NUMBER_ENDS}"
+# Forms that only large counts take. After an epoch, they would be a batch number, a label or minutes.
+_LARGE_STEP = (
+    # "1 000", but not "5 100/100" or "5 120 ms".
+    r"[0-9]{1,3}(?: [0-9]{3})++(?![\w%]|\.[0-9]|/(?![0-9]{1,3} [0-9]{3})| (?:\w*[^\Ws]s|s|\w+/\w+)\b(?![=:]| [0-9]))"
+    rf"|{NUMBER}(?:{SPACED_SUFFIX}|m\b)"
+    # Found so that it draws a warning: "1,5k", "1.000.000", "1.5mil".
+    rf"|(?!{STEP})[0-9]++[.,][0-9][0-9.,]*(?<=[0-9])(?!m?s)[a-zA-Z]*+(?![0-9]|[.,][0-9])"
+)
+_STEP_PARTS = re.compile(rf"([0-9]{{1,3}}(?:[,_' \u00a0\u202f][0-9]{{3}})++|{NUMBER}) ?([a-zA-Z]*+)")
+# "seconds per epoch: 35", "resuming from epoch 3", "max epoch: 90", "will stop at epoch 90".
 _NO_STEP = re.compile(
-    r"\b(?:per|from|since|until|every|each|max|total|num|warmup|next|remaining|avg|mean) \Z", re.IGNORECASE
+    r"(?:\b(?:per|from|since|until|every|each|max|total|num|warmup|next|remaining|avg|mean|one|an?)|[a-z] /"
+    r"|\b(?:will|next|scheduled?)(?: [a-z]++){1,4}(?<= at)) \Z",
+    re.IGNORECASE,
 )
 _DURATION = re.compile(r"\b(?:(?:time|seconds|duration)(?: [a-z]++){0,3}|in|this) \Z", re.IGNORECASE)
-_UNIT = re.compile(r" (?:m?s|secs?|seconds|min|mins|minutes)\b(?! *[=:])")
+_UNIT = re.compile(r" (?:m?s|secs?|seconds|min|mins|minutes|steps|batches|iterations)\b(?! *[=:0-9])")
 _RECALL = any_of(known.RECALLS | {"early", "using", "keeping"})
 _RECALL_BEFORE = re.compile(rf"(?<![a-zA-Z]){_RECALL}(?![a-zA-Z])")
-ENDS_IN_NOTICE = re.compile(rf"[0-9][^0-9]*?\b{any_of(known.NOTICES)}\b[^0-9]*+\Z")
 _RECALL_AFTER = re.compile(rf"\b{_RECALL}\b(?![^0-9]{{0,24}}[0-9])")
 
 # A line after which a script prints an earlier model's score again.
@@ -30,20 +41,44 @@ ANNOUNCES_BEST = re.compile(
     re.IGNORECASE,
 )
 COUNTER = re.compile(
-    rf"(?<![^\W_]){any_of(known.COUNTERS)}\W{{0,4}}([0-9][0-9,.]*+)|(?<![\w./])([0-9]++) ?/ *+[0-9]++(?![\w./])"
+    rf"(?<![^\W_])(?:{any_of(known.COUNTERS)}\W{{0,4}}|E(?=[0-9]++\b))([0-9][0-9,.]*+)"
+    r"|(?<![\w./])([0-9]++) ?/ *+[0-9]++(?![\w./])"
 )
-# A batch's number, as in "[ 20/50]". On such a line, "0.9 (0.7)" is the last batch and the average so far.
-BATCH = re.compile(r"\[ *+[0-9]++/ *+[0-9]++[ \]]|\b(?i:batch|iter|iteration|step)\W{1,3}[0-9]")
-FOLD = re.compile(r"(?<![\w-])(?:(?i:fold)[ _#:=\[]{0,3}|(?:[Ss]plit|[Ss]eed|[Rr]un:?|CV) #?)([0-9]{1,9})(?![\w.]\w)")
-FOLD_HEADING = re.compile(r"(?<![\w-])(?:[Ff]old|FOLD)[ #:\[]{1,3}([0-9]{1,9})\b")
+_BATCH = re.compile(
+    r"\[ *+[0-9]++/ *+[0-9]++[ \]]|\b(?i:batch|iter|iteration|step)\W{1,3}[0-9]"
+    r"|(?<![:=] )(?<!\S)[0-9]++/[0-9]++ +[^\W\d]"
+)
+_EPOCH_OF = re.compile(r"\b(?i:epoch|ep|fold|run|seed|split|cv)\W{0,4}[0-9]++/ *+[0-9]++")
+_FOLD = r"(?<![\w-])(?i:k?fold)[-\"' _#:=\[]{0,3}"
+FOLD = re.compile(
+    rf"(?:{_FOLD}|(?<![\w-])(?:[Ss]plit|[Ss]eed|[Rr]un:?|[Rr]epeat|CV) #?|^\W*[Ss]eed(?:=|: ))([0-9]{{1,9}})(?![\w.]\w)"
+)
+FOLD_HEADING = re.compile(r"(?<![\w-])(?:[Ff]old|FOLD)[- #:=\[]{1,3}([0-9]{1,9})\b")
 # "[10]" in XGBoost and LightGBM, "10:" in CatBoost. With no tab after it, it could be a rank or a process.
 ROUND = re.compile(r"(?<!\S)\[([0-9]{1,12})\](?:\t| ++(?=[\w-]+'s |\w++-[\w@.-]++:))|^([0-9]{1,12}):\t")
 RANK = re.compile(r"(?:^|[\[(])(?i:rank)[ :=_]{0,2}([0-9]++)")
 
 
 def step_value(text: str) -> float:
-    digits = re.sub("[,_'\u00a0\u202f]", "", text) if len(text) > 4 else text
-    return round(float(digits[:-1]) * _FACTORS[text[-1]], 6) if text[-1] in _FACTORS else float(digits)
+    """NaN if the text is no number that can be read."""
+    if text.isdecimal():
+        return float(text)
+    if not (parts := _STEP_PARTS.fullmatch(text)):
+        return math.nan
+    number = float(re.sub("[,_' \u00a0\u202f]", "", parts[1]))
+    return round(number * _FACTORS.get(parts[2], math.nan), 6) if parts[2] else number
+
+
+def names_batch(line: str) -> bool:
+    """On a line with a batch number, such as "[ 20/50]", "0.9 (0.7)" is the last batch and the average so far."""
+    return _BATCH.search(_EPOCH_OF.sub("", line)) is not None
+
+
+def counter_spans(line: str) -> tuple[Span, ...]:
+    found = list(COUNTER.finditer(line))
+    # Keras's "5/5" is the same in every epoch, and "batch=32" may be a size.
+    counts = any(not each[0].startswith("batch=") if each[1] else line.endswith("[", 0, each.start()) for each in found)
+    return tuple(each.span(each.lastindex or 0) for each in found) if counts else ()
 
 
 class StepFinder:
@@ -57,7 +92,8 @@ class StepFinder:
         separator = (
             rf"(?:\([a-z]++\))?(?:({SEPARATOR})|[ \t]*+[{RULES}][ \t]*+(?=\S++\s*+[{RULES}])|[ \t]++|(?=[\[(#]))"
         )
-        self._pair = re.compile(rf"""{whole}{separator}(?:{WRAPPER})?[\[(#"']?+ *+{_STEP}""")
+        number = STEP if name.lower().startswith("ep") else f"{_LARGE_STEP}|{STEP}"
+        self._pair = re.compile(rf"""{whole}{separator}(?:{WRAPPER})?[\[(#"']?+ *+({number})""")
         self._number_first = re.compile(rf"(?<![\w./])([0-9]{{1,12}})(?:/[0-9]++)?{re.escape(name)}\b")
 
     def find(self, line: str) -> tuple[Span, bool] | None:
@@ -96,7 +132,8 @@ class StepFinder:
             if not (found := self.find(line)) or found[1]:
                 return None
             places[shape] = slice(*found[0])
-        return [step_value(line[places[shape]]) for shape, line in zip(shapes, lines, strict=True)]
+        steps = [step_value(line[places[shape]]) for shape, line in zip(shapes, lines, strict=True)]
+        return None if math.isnan(sum(steps)) else steps
 
 
 _find_by_shape = lru_cache(maxsize=256)(StepFinder.search)

@@ -10,6 +10,31 @@ _MAX_DEPTH = 16
 _MAX_HEADING = 200
 _KEY = re.compile(r"([^\W\d][\w/-]*):\s*\Z")
 _FILLER = known.COUNTERS | known.IGNORED | {"results", "metrics", "phase", "summary", "scores", "model", "trial"}
+_SECTION = re.compile(
+    rf"(?m)^[-=*#\[<> ]*+({known.any_of(known.SPLITS)})(?: (?i:results|metrics|set|phase|scores))*+[-=*#\]<>:. ]*+$"
+    rf"|\b{known.any_of(known.COUNTERS)}\W{{0,4}}[0-9]"
+)
+# How far above a value its section's heading is looked for, in characters.
+_SECTION_LENGTH = 400
+
+
+class Sections:
+    """Headings such as "--- test ---" above lines that are not indented.
+
+    Nothing marks where such a section ends, so they count only in a log whose first value stands in one.
+    """
+
+    def __init__(self) -> None:
+        self.current: tuple[str, ...] = ()
+        self.is_possible = True
+
+    def of_line_after(self, before: str) -> tuple[str, ...]:
+        # An epoch or a step between the heading and the line shows that it heads more than these values.
+        found = _SECTION.findall(before, max(len(before) - _SECTION_LENGTH, 0))
+        if found and found[-1]:
+            self.current = (found[-1],)
+        self.is_possible = bool(self.current)
+        return self.current
 
 
 @cache

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kubesweep_sidecar.protocol import Reading
-from kubesweep_sidecar.reading.counters import BATCH, COUNTER, ENDS_IN_NOTICE, FOLD, RANK, ROUND, ZEROED, StepFinder
+from kubesweep_sidecar.reading.counters import FOLD, RANK, ROUND, ZEROED, StepFinder, counter_spans, names_batch
 from kubesweep_sidecar.reading.fields import Field, Span, Splitter
 from kubesweep_sidecar.reading.labels import Label, Name
 
-_MAX_NOTICE = 100
 _MAX_SHAPES = 256
 _MAX_CACHED_LINE = 1000
 _AVERAGE = re.compile(r"\[(?i:avg|average|mean)\]")
+_LETTERS = re.compile(r"(?<![\w.])[^\W\d]{2,}+")
 _DIGIT = re.compile("[0-9]")
 
 
@@ -35,8 +35,8 @@ class Layout:
     fold: Span | None = None
     counters: tuple[Span, ...] = ()
     names_batch: bool = False
-    # As in "loss=0.4, saving".
-    ends_in_notice: bool = False
+    # The line's words. They tell a report from a remark that quotes it.
+    wording: frozenset[str] = frozenset()
     # The words with digits in them, such as "top-5". Another line has this layout only if they are the same.
     fixed: tuple[Span, ...] = ()
 
@@ -93,9 +93,6 @@ class Layouts:
             tags += ("rank",) if rank[1].strip("0") else ()
         is_average = _AVERAGE.search(line) is not None
         boosting = ROUND.search(line) if self._counts_reports else None
-        # Fractions alone, such as Keras's "5/5", are the same in every epoch.
-        counters = list(COUNTER.finditer(line))
-        counters = counters if any(found[1] for found in counters) else []
         return Layout(
             candidates=self.candidates(
                 replace(field, tags=tags + field.tags, is_average=is_average) for field in fields
@@ -104,8 +101,8 @@ class Layouts:
             step_may_recall=bool(step and step[1]),
             round=boosting and boosting.span(boosting.lastindex or 0),
             fold=fold and fold.span(1),
-            counters=tuple(found.span(found.lastindex or 0) for found in counters),
-            names_batch=BATCH.search(line) is not None,
-            ends_in_notice=ENDS_IN_NOTICE.search(line[-_MAX_NOTICE:]) is not None,
+            counters=counter_spans(line),
+            names_batch=names_batch(line),
+            wording=frozenset(_LETTERS.findall(line.lower())) - {"nan", "inf"},
             fixed=tuple(fixed),
         )

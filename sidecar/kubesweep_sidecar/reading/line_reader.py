@@ -1,21 +1,18 @@
 """Turns one line into a report: which of its values count, and at which step."""
 
-import re
-from dataclasses import replace
-
 from kubesweep_sidecar.reading import vocabulary as known
 from kubesweep_sidecar.reading.bars import Bars
-from kubesweep_sidecar.reading.counters import ANNOUNCES_BEST, StepFinder, step_value
+from kubesweep_sidecar.reading.counters import StepFinder, step_value
 from kubesweep_sidecar.reading.fields import Field
 from kubesweep_sidecar.reading.labels import Binding, Label, Name
 from kubesweep_sidecar.reading.layouts import Candidate, Layout, Layouts
+from kubesweep_sidecar.reading.repeats import Repeats, Sighting
 from kubesweep_sidecar.reading.step_order import StepOrder
 from kubesweep_sidecar.reading.steps import Steps, Values
 from kubesweep_sidecar.reading.tables import SplitColumns, Tables
 
 # With no batch number on the line, "0.86 (0.02)" is a mean and its spread, and "0.86 (0.79)" a value and an average.
 _SPREAD_BELOW = 1 / 3
-_RECENT_REPORTS = 2
 
 
 class LineReader:
@@ -34,18 +31,14 @@ class LineReader:
         }
         self.step_finder = StepFinder(reading.step) if reading.step and reading.step not in claimed else None
         self.layouts = Layouts(reading, (binding.name for binding in self.bindings.values()), self.step_finder)
-        self.tables = Tables(self.layouts.splitter.heads, reading.step)
+        self.tables = Tables(self.layouts.splitter.heads, reading.step, steps.warnings)
         self._split_columns = SplitColumns(self.layouts.splitter.heads)
         self.bars = Bars(steps)
         self.order = StepOrder(steps, self.bars)
         # The end of the output since the objective's last report.
         self.since_report = ""
         self.fold_heading: str | None = None
-        self._ended_in_notice = False
-        # The counters and the value of the objective's last report.
-        self._last: tuple[list[str], float | None] = [], None
-        # Those before it. One rank may print an epoch after another rank has printed the next.
-        self._recent: list[tuple[list[str], float | None]] = []
+        self._repeats = Repeats(steps)
 
     def read(self, line: str, headings: tuple[str, ...], printed: float | None, values: Values) -> Layout:
         """`printed` and `values` are what the user's patterns captured."""
@@ -63,19 +56,15 @@ class LineReader:
         if printed is None:
             printed, recalls = self._own_step(layout, line, is_report=bool(values))
         if self._objective in values:
-            field = chosen.get(self._objective)
-            # "loss=0.4, saving" after "loss=0.4" repeats it. After another such line it is the next report.
-            if field and layout.ends_in_notice and not self._ended_in_notice:
-                field = replace(field, may_repeat=True)
-            self._ended_in_notice = layout.ends_in_notice
+            step, field = self.order.current if printed is None else printed, chosen.get(self._objective)
+            new = Sighting(values[self._objective], line, layout, counters, field, step, printed is not None)
             # A bar repeats its values with every redraw, and `Bars` handles that.
             is_bar = line[-1] == "\r" or "%|" in line
-            if not is_bar and self._is_repeat(values[self._objective], field, line, printed, counters, recalls=recalls):
+            if not is_bar and self._repeats.is_repeat(new, self.since_report, recalls=recalls):
                 del values[self._objective]
                 printed = None
             else:
-                self._recent = [*self._recent[-_RECENT_REPORTS:], self._last]
-                self._last = counters, values[self._objective]
+                self._repeats.accept(new, is_bar=is_bar or running)
             if printed is None and self._step_is_in_earlier_table(line):
                 self.order.expect_step_after()
             self.since_report = ""
@@ -106,7 +95,8 @@ class LineReader:
 
     def _layout(self, line: str, headings: tuple[str, ...]) -> Layout:
         if self.tables.active and (row := self.tables.take(line)):
-            return Layout(candidates=self.layouts.candidates(row.fields), step=row.step, counters=row.counters)
+            candidates = self.layouts.candidates(row.fields)
+            return Layout(candidates=candidates, step=row.step, counters=row.counters, fold=row.fold)
         if fields := self._split_columns.take(line, self.since_report):
             return Layout(candidates=self.layouts.candidates(fields))
         layout = self.layouts.of(line, headings)
@@ -118,7 +108,7 @@ class LineReader:
         binding = self.bindings[name]
         labelled: list[tuple[Label, Field]] = []
         for candidate in candidates:
-            is_first_report = candidate.field.counter_first and _is_later(counters, self._last[0])
+            is_first_report = candidate.field.counter_first and self._repeats.is_later(counters)
             if label := candidate.plain_label if is_first_report else candidate.label:
                 labelled.append((label, candidate.field))
                 if label is not (before := binding.label):
@@ -139,7 +129,7 @@ class LineReader:
         self.bars.forget(name)
         self.order.forget(name)
         if name == self._objective:
-            self._last, self._recent = ([], None), []
+            self._repeats.forget()
 
     def _set_fold(self, layout: Layout, line: str) -> None:
         folds, binding = self._steps.folds, self.bindings.get(self._objective)
@@ -150,31 +140,8 @@ class LineReader:
             fold = self.fold_heading = None
         if fold != folds.current:
             self.bars.close(killed=False)
-            folds.current, self._last, self._recent = fold, ([], None), []
-
-    def _is_repeat(
-        self, value: float, field: Field | None, line: str, printed: float | None, counters: list[str], *, recalls: bool
-    ) -> bool:
-        """Whether a value of the objective was reported before."""
-        last_counters, last_value = self._last
-        if last_value is None:
-            return False
-        step, reported = self.order.current if printed is None else printed, self._steps.printed
-        if step is not None and reported is not None:
-            is_old = step < reported or (step == reported and printed is None)
-            return is_old and (recalls or self._follows_announcement())
-        # What a user's pattern captures is counted as it comes.
-        if field is None:
-            return False
-        if field.may_repeat and value == last_value and not _is_later(counters, last_counters):
-            return True
-        if counters:
-            if "poch" in line and (counters, value) in self._recent:
-                return True
-            if counters == last_counters:
-                return value == last_value and not self._follows_epoch_heading(line)
-            return _is_later(last_counters, counters) and self._steps.repeats_best(value)
-        return self._follows_announcement() and self._steps.repeats_best(value)
+            folds.current = fold
+            self._repeats.forget()
 
     def _step_is_in_earlier_table(self, line: str) -> bool:
         """Stable-Baselines3 prints a table for each step, with the step below the scores, and some without scores."""
@@ -182,14 +149,6 @@ class LineReader:
             return False
         _, step, since = self.since_report.rpartition(self.step_finder.name)
         return bool(step) and since.lstrip(" ").startswith("|") and since.count("\n---") > 1
-
-    def _follows_epoch_heading(self, line: str) -> bool:
-        """Whether the line's counters start again in each epoch, as in "Epoch 2" and then "step 50/50"."""
-        return "poch" in self.since_report and "poch" not in line
-
-    def _follows_announcement(self) -> bool:
-        text = self.since_report
-        return "est" in text and ANNOUNCES_BEST.search(text) is not None
 
 
 def _value_of(field: Field, line: str, layout: Layout) -> float:
@@ -199,10 +158,3 @@ def _value_of(field: Field, line: str, layout: Layout) -> float:
     texts = line[slice(*field.number or (0, 0))], line[slice(*field.bracket)]
     second, same_format = float(texts[1]), len({len(text.partition(".")[2]) for text in texts}) == 1
     return second if layout.names_batch or (same_format and second > _SPREAD_BELOW * abs(value)) else value
-
-
-def _is_later(counters: list[str], others: list[str]) -> bool:
-    def first(texts: list[str]) -> int:
-        return int(re.sub(r"\..*|,", "", texts[0])[:18]) if texts else -1
-
-    return bool(counters) and first(counters) > first(others)

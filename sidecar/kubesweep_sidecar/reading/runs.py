@@ -64,18 +64,18 @@ class Template:
             return None
         if field.bracket or field.may_repeat or field.notice or layout.fold or layout.round or layout.step_may_recall:
             return None
-        if layout.ends_in_notice:
-            return None
         template = cls(line, layout, value, binding.name.head)
         return template if template.is_usable else None
 
-    def read_all(self, text: str) -> Run | None:
-        """`text` starts with the template's own line. Other lines in it must not matter."""
+    def read_all(self, text: str, *, with_gaps: bool = False) -> Run | None:
+        """`text` starts with the template's own line. With `with_gaps`, it may hold other lines that do not matter."""
         rows = self._line.findall(text)
         if len(rows) < _SHORTEST_RUN:
             return None
         if len(rows) != text.count("\n") and not (
-            self._allows_gaps and all(text.count(mark) == each * len(rows) for mark, each in self._marks.items())
+            with_gaps
+            and self._allows_gaps
+            and all(text.count(mark) == n * len(rows) for mark, n in self._marks.items())
         ):
             return None
         try:

@@ -50,7 +50,7 @@ class Steps:
         self.printed: float | None = None
         self._count = self._first_count = reading.counted_steps if restored else 0
         self._leading: set[str] = set()
-        self._first_printed: float | None = None
+        self._first_printed = -math.inf
         self._round_offset: float | None = None
         self._setbacks = 0
         self._step = -math.inf
@@ -97,11 +97,14 @@ class Steps:
             self._round_offset = from_zero + restarted * self._first_count - (1 - self.reading.first_step)
         return number + (self._round_offset or 0)
 
+    def best(self) -> float:
+        scores = (score for _, score in self.sink.points() if score is not None)
+        return (min if self.reading.minimize else max)(scores, default=math.nan)
+
     def repeats_best(self, value: float, printed: float | None = None) -> bool:
         """Whether this is the best score so far, and if a step is given, the one at that step."""
-        points = [(score, step) for step, score in self.sink.points() if score is not None]
-        best = (min if self.reading.minimize else max)(points, default=(math.nan, 0))[0]
-        if printed is not None and (best, printed + (1 - self.reading.first_step)) not in points:
+        best = self.best()
+        if printed is not None and (printed + (1 - self.reading.first_step), best) not in self.sink.points():
             return False
         return math.isclose(value, best, rel_tol=_SAME_SCORE)
 
@@ -111,7 +114,7 @@ class Steps:
         self.folds.forget(name)
         if name == self.reading.objective:
             self.has_objective = False
-            for kind in ("StartsAtZero", "StepGoesBack", "SeveralFolds"):
+            for kind in ("StartsAtZero", "StepGoesBack", "SeveralFolds", "SeveralValues"):
                 self.warnings.pop(kind, None)
             self.start_over()
 
@@ -160,8 +163,8 @@ class Steps:
             if self.repeats_best(value, printed):
                 return False
             self._setbacks += 1
-            # Once, and not to the start, is a script that went back to a checkpoint.
-            if self._setbacks > 1 or printed == self._first_printed:
+            # Once, and not to the start or far before it, is a script that went back to a checkpoint.
+            if self._setbacks > 1 or printed == self._first_printed or printed < self._first_printed / 10:
                 self.warnings["StepGoesBack"] = (
                     f"The step went from {self.printed:g} back to {printed:g}, which drops the points between; set "
                     "metrics.step to a counter that only rises, or if these are folds, print their mean."

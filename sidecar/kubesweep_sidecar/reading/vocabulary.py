@@ -11,14 +11,14 @@ SPLITS = _words("train training trn val valid validation validate validating tes
 # Like a split, these belong to the labels that follow them on a line: "[ema] acc: 0.9".
 TAGS = SPLITS | _words("ema swa teacher student")
 # A number after one of these is part of the label, as in "top 5 accuracy".
-PARTS = _words("top class task layer head label category client dataset level domain")
+PARTS = _words("top class task layer head label category client dataset level domain stage expert agent branch")
 COUNTERS = _words("epoch ep step steps iter iters iteration it batch round update updates episode global_step")
 PROCESSES = _words("rank worker gpu node proc process pid")
 
 # The value is a record, or was measured earlier. Anywhere before a value, these mark the line as a notice.
 RECALLS = _words(
     "best lowest highest improved improvement loaded loading restored restoring resumed resuming reverting "
-    "selected chosen optimal record better decreased increased"
+    "selected chosen kept optimal record better decreased increased"
 )
 # Notices that a script may also print as its only report, and its settings. A line without them is preferred.
 ASIDES = _words("saving saved wrote writing storing stored checkpoint checkpointing namespace config args")
@@ -26,7 +26,7 @@ NOTICES = RECALLS | ASIDES
 # In a label, these mean that the value is no measurement of the metric.
 NOT_MEASURED = _words(
     "max min maximum minimum top peak worst std stdev stddev sd var variance deviation stderr sem ci spread "
-    "previous prev old initial target baseline threshold expected chance delta"
+    "smallest largest previous prev old initial target baseline threshold expected chance delta"
 )
 # What a script calls the mean over its folds.
 SUMMARIES = _words("mean avg average averaged overall final cv cross-validation cross-validated oof")

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 
 from kubesweep_sidecar.reading.bars import VALIDATION, split_off_print
-from kubesweep_sidecar.reading.counters import FOLD_HEADING
+from kubesweep_sidecar.reading.counters import COUNTER, FOLD_HEADING
 from kubesweep_sidecar.reading.fields import Span
-from kubesweep_sidecar.reading.headings import Headings
+from kubesweep_sidecar.reading.headings import Headings, Sections
 from kubesweep_sidecar.reading.labels import Binding
 from kubesweep_sidecar.reading.layouts import Layout
 from kubesweep_sidecar.reading.line_reader import LineReader
@@ -36,6 +36,7 @@ class Text:
         self._patterns = Patterns(steps) if steps.reading.patterns else None
         self._reader = LineReader(steps, self._patterns.claimed if self._patterns else set())
         self._headings = Headings(self._reader.layouts.splitter)
+        self._sections = Sections()
         # The name comes first and the check of what precedes it second: `re` is far quicker with a literal prefix.
         heads = {name: re.escape(binding.name.head) for name, binding in self._reader.bindings.items()}
         self._mentions = {name: re.compile(rf"{head}(?<![\w./@-]{head})(?!\w)") for name, head in heads.items()}
@@ -67,7 +68,7 @@ class Text:
         matches = patterns.match(block)
         found = patterns.run(matches, self._reader.step_finder, _DENSE)
         has_more = found and ("old" in block or any(mention.search(block) for mention in self._mentions.values()))
-        if found and not has_more and self._is_plain(block):
+        if found and not has_more and self._is_plain(block) and not self._reader.tables.active:
             # The first and the last line are read singly, which keeps the state up to date.
             run, first_end, last_start = found
             self._read_block(block[:first_end], patterns.read(patterns.match(block[:first_end])))
@@ -114,7 +115,7 @@ class Text:
 
     def _is_plain(self, block: str) -> bool:
         reader = self._reader
-        if reader.tables.active or reader.order.awaits_step or self._steps.folds.several:
+        if reader.tables.expects_row or reader.order.awaits_step or self._steps.folds.several:
             return False
         return "\r" not in block and not ("|" in block and "%|" in block)
 
@@ -137,7 +138,8 @@ class Text:
             if not (self._continues_plainly(layout) and (template := Template.of(block[start:done], layout, binding))):
                 continue
             stop = end
-            if not (is_uniform and (run := template.read_all(block[start:stop]))):
+            with_gaps = not (self._reader.tables.active or self._sections.current)
+            if not (is_uniform and (run := template.read_all(block[start:stop], with_gaps=with_gaps))):
                 is_uniform, stop = False, template.end_of_streak(block, start, end)
                 run = template.read_all(block[start:stop])
             if run:
@@ -150,7 +152,8 @@ class Text:
     def _continues_plainly(self, layout: Layout) -> bool:
         """Whether more lines like the one just read would each be one report at its own step, or the next."""
         steps, reader = self._steps, self._reader
-        if not self._is_plain("") or reader.fold_heading != steps.folds.current:
+        # A table's row has no wording.
+        if not layout.wording or not self._is_plain("") or reader.fold_heading != steps.folds.current:
             return False
         if layout.step:
             return steps.printed == reader.order.current
@@ -162,6 +165,8 @@ class Text:
         if line[0] in " \t":
             self._headings.pass_over(block, self._outlined, end)
             self._outlined, headings = end, self._headings.of_last_line()
+        if not headings and self._sections.is_possible and self._has_bare_objective(line):
+            headings = self._sections.of_line_after(self._reader.since_report)
         if "%|" in line:
             if VALIDATION in line:
                 self._reader.bars.note_validation()
@@ -173,18 +178,37 @@ class Text:
             self._note_context(block, start, end)
         return layout
 
+    def _has_bare_objective(self, line: str) -> bool:
+        mention = self._mentions.get(self._steps.reading.objective)
+        return bool(mention and mention.search(line) and re.search(r"[0-9]", line) and not COUNTER.search(line))
+
     def _read_gap(self, block: str, start: int, end: int) -> None:
         """Lines that mention no metric. They may hold a step, a fold or a table's rows."""
-        reader, finder = self._reader, self._reader.step_finder
-        while start < end and (reader.tables.active or reader.order.awaits_step):
-            line_end = line_around(block, start, start)[1]
-            if reader.tables.active:
-                self._read_line(block, start, line_end, None, {})
-            else:
-                reader.take_step(block[start:line_end])
-                self._note_context(block, start, line_end)
+        tables = self._reader.tables
+        while start < end and not tables.active:
+            start = self._read_steps(block, start, end)
+        if start == end:
+            return
+        for line_start, line_end in [*tables.lines_to_read(block, start, end), (end, end)]:
+            while start < line_start and tables.expects_row:
+                stop = line_around(block, start, start)[1]
+                self._read_line(block, start, stop, None, {})
+                start = stop
+            tables.pass_over(block[start:line_start])
+            while start < line_start:
+                start = self._read_steps(block, start, line_start)
+            if line_start < line_end:
+                self._read_line(block, line_start, line_end, None, {})
             start = line_end
-        self._note_context(block, start, end)
+
+    def _read_steps(self, block: str, start: int, end: int) -> int:
+        """Reads up to the end, or to the headings of a table with a column for the step. Returns where it stopped."""
+        reader, finder = self._reader, self._reader.step_finder
+        while finder and reader.order.awaits_step and (found := block.find(finder.name, start, end)) >= 0:
+            line_start, line_end = line_around(block, found, start)
+            reader.take_step(block[line_start:line_end])
+            self._note_context(block, start, line_end)
+            start = line_end
         # Backwards to the last step that is certain, then forwards.
         lines, before = [], end
         while finder and (found := block.rfind(finder.name, start, before)) >= 0:
@@ -194,11 +218,13 @@ class Text:
                 lines.append(line)
                 if not step[1]:
                     break
-            elif reader.tables.take(line) or reader.tables.active:
-                self._read_gap(block, line_end, end)
-                return
+            elif not reader.tables.active and (reader.tables.take(line) or reader.tables.active):
+                lines, end = [], line_end
+                break
+        self._note_context(block, start, end)
         for line in reversed(lines):
             reader.take_step(line)
+        return end
 
     def _note_context(self, block: str, start: int, end: int) -> None:
         reader = self._reader
