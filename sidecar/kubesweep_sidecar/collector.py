@@ -33,7 +33,7 @@ class _Results:
         self.curve: list[Point] = []
         self.latest: Values = {}
         self.changes = 0
-        # Each report that has been the score, oldest first. The last is the current one.
+        # Each report that was the trial's score at some time, oldest first. The last is the current one.
         self._sources: list[_Source] = []
         self._holdout_step: float | None = None
         self._holdout_repeats = False

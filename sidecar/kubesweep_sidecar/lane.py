@@ -28,7 +28,7 @@ class State:
     order: Order | None = None
     report: Report | None = None
     idle_since: float | None = None
-    # Against an operator that has just taken over, and repeats an order from before.
+    # Attempts already started, so that none runs twice if a new operator repeats an old order.
     begun: deque[str] = field(default_factory=lambda: deque(maxlen=256))
 
 
@@ -95,7 +95,8 @@ class Lane:
         report, more = attempt.advance(self._channel, abandoned=launcher_gone or self._never_starts(attempt))
         if report:
             self.state.report = fit(replace(report, lane=self._number), attempt.assignment.reading, _MAX_REPORT_BYTES)
-        # Saved before it is sent, so that a successor never reports less. Older segments are about to go.
+        # Saved before it is sent, so that a restarted sidecar never reports less. Also save before old spool segments
+        # are deleted.
         if report or attempt.spool.segment != segment:
             self._save()
         if report and self.state.report:
@@ -103,7 +104,7 @@ class Lane:
         return more or attempt.exit is not None
 
     def _never_starts(self, attempt: Attempt) -> bool:
-        """One that is stopped while the trainer's image is still on its way ends without the launcher."""
+        """Whether the attempt was stopped before the launcher started, as during the image pull."""
         if attempt.stop_cause and attempt.handed_over and not self._channel.launcher_started():
             self._channel.bar_late_start()
         return attempt.stop_cause is not None and not (attempt.handed_over and self._channel.launcher_started())
@@ -122,7 +123,7 @@ class Lane:
     def _take_assignment(self) -> bool:
         state, order, now = self.state, self.state.order, time.monotonic()
         is_wanted = order and (order.cancel or now < state.budget_ends_at) and _name_to_run(order) not in state.begun
-        # The next attempt's first report would replace an exit that is not out yet.
+        # The next attempt's first report would replace an exit report that has not been sent yet.
         if order and order.run and is_wanted and self._link.flush(_FLUSH_SECONDS):
             if state.attempt:
                 self._channel.forget(state.attempt.name)
@@ -130,7 +131,7 @@ class Lane:
             state.attempt, state.idle_since = Attempt(order.run, shared, self._number, handed_over=False), None
             state.begun.append(state.attempt.name)
             return True
-        # The wait for the trainer's image is not idleness.
+        # The wait for the trainer's image does not count as idle time.
         if state.idle_since is None and self._channel.launcher_started():
             state.idle_since = now
         return False

@@ -24,7 +24,7 @@ class _Connection:
         self._token = Path(settings.token_path)
 
     def insist(self, latest: Callable[[], Sync]) -> Order:
-        """Post, each time the latest state, until the operator takes it."""
+        """Posts until the operator accepts, sending the latest state on each try."""
         # The first retry is immediate: the operator may only have closed an idle connection.
         delay, complaint = 0.0, ""
         while True:
@@ -52,7 +52,7 @@ class _Connection:
 
 class Link:
     def __init__(self, settings: Settings, lane: int) -> None:
-        # The latest order, and when it came by the monotonic clock. A byte on `doorbell` tells of a new one.
+        # The latest order, and when it came by the monotonic clock. A byte on `doorbell` signals a new one.
         self.order: tuple[Order, float] | None = None
         self.doorbell, self._ring = os.pipe()
         self._settings, self._lane = settings, lane
@@ -65,7 +65,7 @@ class Link:
             threading.Thread(target=task, daemon=True).start()
 
     def send(self, report: Report) -> None:
-        """Never waits. A report that is not out yet is replaced, since the next holds all that it did."""
+        """Never waits. An unsent report is replaced, since each report includes all earlier progress."""
         with self._changed:
             self._report = report
             self._changed.notify_all()

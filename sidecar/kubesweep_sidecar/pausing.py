@@ -25,7 +25,7 @@ from kubesweep_sidecar.saves import SaveWatcher
 TICK_SECONDS = 0.02
 MAX_FILES = 10_000
 _LONGEST_LISTING_INTERVAL_SECONDS = 1
-# Listing takes at most one part in this many of a core's time.
+# Listing the folder uses at most 1/N of a core's time, where N is this value.
 _LISTING_COST_RATIO = 20
 # A pause gives up after both of these have passed with no whole checkpoint. Learning a save takes two reports at most.
 _GIVE_UP_REPORTS, _GIVE_UP_SECONDS = 4, 5

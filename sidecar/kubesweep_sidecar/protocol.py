@@ -1,4 +1,4 @@
-"""What a worker and the operator say to each other.
+"""The messages between a worker and the operator.
 
 A worker posts a `Sync` and gets an `Order`. Both describe a state, not a change, so either may be lost or repeated.
 They travel as JSON with these field names.

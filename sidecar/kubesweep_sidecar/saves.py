@@ -7,8 +7,8 @@ a listing is known to be whole in three cases:
 2. It was there at about the time of a report, and the next change began the same save again.
 3. The files written since the last whole listing are those of an earlier save, and the same one came last.
 
-The first two cases are seen late, and teach which files a save writes. The third uses that to answer at once.
-Nothing here reads the disk or the clock.
+The first two cases are known only afterwards, and show which files a save writes. The third uses that to answer at
+once. Nothing here reads the disk or the clock.
 """
 
 import math
@@ -48,7 +48,7 @@ class _State:
     writing_began: float = 0
     report_after: _Report | None = None
     near_report: bool = False
-    # When the first report came that it had certainly been there for.
+    # The time of the first report at which this listing was certainly current.
     covered_report_at: float = math.inf
 
     @property
@@ -121,7 +121,7 @@ class SaveWatcher:
         return self._step_in(current) if now - current.since >= needed else None
 
     def step_to_pause_at(self, now: float) -> float | None:
-        """As `whole_step`, but None while a short wait may bring the checkpoint and the reports level."""
+        """As `whole_step`, but None while a short wait may bring the checkpoint and the reports to the same step."""
         step, report = self.whole_step(now), self._report
         if step is None or report is None:
             return step

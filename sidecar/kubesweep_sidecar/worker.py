@@ -56,7 +56,7 @@ class Worker:
         )
 
     def _leave(self) -> None:
-        """The termination message has each lane's last report on a line, in case the operator has not heard them."""
+        """The termination message has each lane's last report on a line, in case the operator missed them."""
         states = [lane.state for lane in self._lanes]
         last = [(state.report, state.attempt.assignment.reading) for state in states if state.report and state.attempt]
         if last:

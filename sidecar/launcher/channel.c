@@ -75,11 +75,11 @@ bool open_channel(const char *shared) {
 }
 
 void wake_sidecar(void) {
-    /* If the FIFO is full, the sidecar has reason enough to wake. */
+    /* A full FIFO can be ignored: it already wakes the sidecar. */
     (void)!write(events, "!", 1);
 }
 
-/* Waits until `deadline` at most, or less: an event of the kind NOTHING asks the caller to look around. */
+/* Waits until `deadline` at most, or less: after a NOTHING event, the caller must check its state again. */
 Event next_event(double deadline) {
     double wait = deadline - monotonic_seconds();
     struct pollfd sources[] = {{signals, POLLIN, 0}, {commands, POLLIN, 0}};

@@ -30,7 +30,7 @@ static bool start_afresh(Words assignment, const char *checkpoint, int errors) {
     return true;
 }
 
-/* By trying, since `access` knows nothing of quotas or of a file server's own rules. */
+/* Tests by writing a file, since `access` ignores quotas and a file server's own rules. */
 static bool is_writable(const char *folder) {
     char *probe = format("%s/.kubesweep-probe", folder);
     bool writable = make_folders(probe) && rmdir(probe) == 0;

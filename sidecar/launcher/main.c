@@ -1,4 +1,4 @@
-/* The launcher's command line. launcher.h describes the whole. */
+/* The launcher's command line. launcher.h has an overview. */
 #include "launcher.h"
 
 #include <signal.h>

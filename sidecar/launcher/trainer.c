@@ -94,7 +94,7 @@ static void kill_for(Trainer *trainer, const char *cause) {
     if (!*trainer->cause && was_running && trainer->code == EXIT_BY_SIGNAL + SIGKILL) strcpy(trainer->cause, cause);
 }
 
-/* A later attempt of this trial wants the checkpoint folder, so the operator has given this pod up. */
+/* A later attempt of this trial has claimed the checkpoint folder, so the operator has abandoned this pod. */
 static void kill_superseded(Trainer *trainer, const char *checkpoint) {
     for (double deadline = monotonic_seconds() + LAST_WRITE_SECONDS; monotonic_seconds() < deadline; usleep(20000)) {
         if (freeze_descendants() && write_open_files(NULL, checkpoint) <= 0) break;

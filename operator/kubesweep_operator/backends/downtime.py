@@ -1,4 +1,4 @@
-"""Keeps the time in which nothing ran a sweep out of its budget.duration."""
+"""Excludes from budget.duration the time in which a sweep was not running at all."""
 
 from collections.abc import Sequence
 

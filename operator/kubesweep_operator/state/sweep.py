@@ -1,4 +1,4 @@
-"""One generation of an experiment's spec, with what follows from it. Steps read this and cannot change it."""
+"""One generation of an experiment's spec, and the values derived from it. Steps read this and cannot change it."""
 
 from dataclasses import dataclass
 from functools import cached_property

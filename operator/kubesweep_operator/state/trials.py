@@ -35,7 +35,7 @@ class Trials:
 
         # Trial numbers, by what the reconciler may have to do for them.
         self.open: dict[int, Attempt] = {}
-        # The open ones that train on past a rung. Their slots count as free.
+        # Running trials that are training past a rung. Their slots count as free.
         self.at_rung: set[int] = set()
         self.queued: SortedSet[int] = SortedSet()
         self.failed: SortedSet[int] = SortedSet()
@@ -51,7 +51,7 @@ class Trials:
         self.first_start: datetime | None = None
         # The highest number of a trial that has a result and has not failed.
         self.last_with_result = 0
-        # The longest that a trainer has usually taken for one report.
+        # The longest typical time between reports of any trainer.
         self.report_seconds = 0.0
         self.save_patterns: dict[str, None] = {}
         # By kind: the first trial that had the warning, and its text.
@@ -59,7 +59,7 @@ class Trials:
         self._ranks: SortedList[Rank] = SortedList()
         self._rank_of: dict[int, Rank] = {}
 
-        # Rises with each change after which the suggestion service may decide otherwise.
+        # Rises with each change after which the suggestion service's answer may differ.
         self.search_version = 0
         # The search's trials that have changed since the last request to that service; None after a deletion.
         self._changed: set[int] | None = set()
@@ -194,7 +194,7 @@ def _report_seconds(trial: Trial) -> float:
 
 
 def _milestone(trial: Trial) -> tuple[object, int | None, int]:
-    """Changes whenever the scheduler may decide otherwise."""
+    """Changes whenever the scheduler's decision may change."""
     status, allotted = trial.status, trial.allotted_steps
     phase = TrialPhase.PAUSED if trial.is_running_past_rung else status.phase
     reached = min(status.step or 0, allotted or math.inf)

@@ -1,4 +1,4 @@
-"""Carries out what the suggestion service decided, as far as it still applies."""
+"""Applies those of the suggestion service's decisions that are still valid."""
 
 from collections.abc import Awaitable, Callable
 from datetime import datetime
@@ -27,7 +27,7 @@ async def apply_suggestions(
         elif isinstance(decision, Resume) and trial and _can_resume(trial):
             trials.put(transitions.resume(trial, decision.steps, experiment.spec), Save.NOW)
     starts = [decision for decision in answer.decisions if isinstance(decision, Start)]
-    # A trial that has appeared since the question was asked may be one of these configurations.
+    # A trial that has appeared since the request was sent may duplicate one of these configurations.
     if question.next_number == trials.next_number:
         numbered = enumerate(starts[: min(question.slots, question.new_trials)], question.next_number)
         await together(map(create, (_trial_for(experiment, trials, *pair) for pair in numbered)))
@@ -35,7 +35,10 @@ async def apply_suggestions(
 
 
 def end_search(trials: Trials, now: datetime, *, exhausted: bool) -> Verdict | None:
-    """For when the service had a free slot and decided nothing. That ends the search, unless a trial is active."""
+    """Call when the service was offered a free slot and returned no decision.
+
+    That ends the search, unless a trial is active.
+    """
     if (trials.open.keys() | trials.queued) - trials.reruns:
         return None
     for number in trials.unfinished - trials.reruns:
@@ -54,7 +57,7 @@ def _can_resume(trial: Trial) -> bool:
 
 
 def _trial_for(experiment: Experiment, trials: Trials, number: int, start: Start) -> Trial:
-    """A fork whose parent has no such pause starts from the latest one, or from nothing, so that the sweep goes on."""
+    """If the parent has no pause at that step, a fork starts from its latest pause, or else from scratch."""
     parent = trials.by_number.get(start.parent or 0)
     pause = parent and (transitions.fork_point(parent, start.parent_step) or transitions.fork_point(parent, None))
     return transitions.new_trial(experiment, number, start, parent=pause)

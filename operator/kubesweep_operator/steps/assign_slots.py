@@ -55,7 +55,10 @@ def _on_unstarted_workers(sweep: Sweep, trials: Trials, workers: Workers) -> lis
 
 
 def _move_to_running_worker(trial: Trial, lanes: Lanes, trials: Trials, workers: Workers, now: datetime) -> None:
-    """The pod that it leaves keeps its place in the cluster's queue, and gets a later trial."""
+    """Moves a trial off a pod that has not started.
+
+    That pod keeps its place in the cluster's queue, and gets a later trial.
+    """
     attempt, number = trial.status.attempts[-1], trial.spec.number
     if not (place := lanes.take(alone=attempt.alone, new_worker=None)):
         return
@@ -76,7 +79,7 @@ def _move_to_running_worker(trial: Trial, lanes: Lanes, trials: Trials, workers:
 
 
 def _is_placing_nodes(trials: Trials, workers: Workers) -> bool:
-    """Multi-node trials are placed one at a time, or two might each hold half of what both need."""
+    """Multi-node trials are placed one at a time, or two could each get half their nodes and deadlock."""
     views = (workers.get(attempt.worker) for attempt in trials.open.values())
     return any(worker is None or worker.held_since is None or worker.half_placed for worker in views)
 

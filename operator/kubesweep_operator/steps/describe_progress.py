@@ -11,12 +11,12 @@ from kubesweep_operator.state.workers import Workers
 
 # Every pod waits a moment for its volumes and for its sidecar's first report. Only a longer wait is shown.
 LONG_WAIT_SECONDS = 10
-# A trial is named when it has been silent for this many times the usual wait for a report.
+# The status names a trial that has not reported for this many times the usual time between reports.
 SILENT_REPORTS = 10
 
 
 def describe_progress(trials: Trials, workers: Workers, timers: Timers, obstacles: Iterable[str | None]) -> str:
-    """The first of `obstacles` that is set comes before anything that a single trial waits for."""
+    """The first of `obstacles` that is set is shown instead of anything that a single trial waits for."""
     phases, limit = trials.totals.phases, trials.spec.budget.trials
     finished = len(trials.by_number) - len(trials.unfinished)
     parts = [
@@ -52,7 +52,7 @@ def _silence(attempt: Attempt, usual_seconds: float, timers: Timers) -> str | No
     if not (since and usual_seconds and timers.is_due_or_wake(since, limit)):
         return None
     return (
-        f"has been silent since {since:%H:%M:%S} UTC and may hang, as a report usually takes at most "
+        f"has been silent since {since:%H:%M:%S} UTC and may be stuck: a report usually takes at most "
         f"{usual_seconds:.3g} s; end it with `kubesweep stop`, or set trial.timeout"
     )
 

@@ -16,7 +16,7 @@ from kubesweep_operator.state.timers import Timers
 from kubesweep_operator.state.trials import Save, Trials
 from kubesweep_operator.state.workers import Workers
 
-# Spending grows with no event to start a pass, so one runs at least this often.
+# Time and GPU-hours are spent without any event, so a pass runs at least this often to check them.
 SPENDING_CHECK_SECONDS = 15
 _CHECKPOINT_DELETED = (
     "checkpoints.keep deleted its checkpoint when the sweep ended, so it is trained again from step 0; "
@@ -39,7 +39,7 @@ class LimitEnforcer:
 
     def __init__(self, sweep: Sweep, trials: Trials, workers: Workers, timers: Timers) -> None:
         self._sweep, self._trials, self._workers, self._timers = sweep, trials, workers, timers
-        # Each stays set. The time left grows when trials stop, which would otherwise start them again.
+        # Never cleared once set: the estimate of time left grows when trials stop, which would restart them.
         self._stop_now: Verdict | None = None
         self._search_share_spent: Verdict | None = None
         self._invalid_spec: Verdict | None = None
@@ -60,7 +60,7 @@ class LimitEnforcer:
         elif interrupted or (spec.suspend and spec.checkpoints):
             self._withdraw_all("the sweep was suspended")
         elif spec.suspend or self._invalid_spec:
-            self._withdraw_unstarted(allowed=0, why="the sweep starts nothing for now")
+            self._withdraw_unstarted(allowed=0, why="the sweep is not starting trials")
         else:
             self._withdraw_unstarted(allowed=spec.parallelism, why="parallelism was lowered")
             return self._continue(spent)
@@ -77,7 +77,7 @@ class LimitEnforcer:
         return failures.too_many_failures(trials) or streak or budgets.spent_budget(budget, spent)
 
     def _continue(self, spent: Spending) -> Allowed:
-        """No limit stops the whole sweep, so trials that one stopped before the spec was edited go on."""
+        """Resumes the trials that a limit had stopped, now that an edit of the spec has lifted it."""
         trials = self._trials
         if failures.failure_streak(trials, self._sweep.revision):
             # The trials that exist may finish. If one gives a result, the search goes on.

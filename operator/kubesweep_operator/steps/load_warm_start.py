@@ -17,7 +17,7 @@ async def load_warm_start(
     for index, name in enumerate(spec.warm_start.experiments):
         earlier = await backend.earlier_sweep(name)
         if earlier is None and not begun:
-            message = f"there is no experiment {name!r} beside this one; correct the name or remove it"
+            message = f"there is no experiment {name!r} in the same namespace or folder; correct or remove it"
             raise Mistake(("warmStart", "experiments", index), message)
         if earlier is None:
             warnings.append(f"the warm-start experiment {name!r} is gone; the search goes on without it")

@@ -11,7 +11,7 @@ DECISION_SECONDS = 10
 
 
 def pause_trials(trials: Trials, timers: Timers, undecided: Container[int]) -> None:
-    """The trials in `undecided` train on until the suggestion service has answered, for DECISION_SECONDS at most."""
+    """Trials in `undecided` keep training until the suggestion service answers, for DECISION_SECONDS at most."""
     for number in list(trials.at_rung):
         if trials.open[number].reason is None and (
             number not in undecided or timers.has_lasted_or_wake(("undecided", number), DECISION_SECONDS)

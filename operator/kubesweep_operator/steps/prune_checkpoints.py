@@ -30,7 +30,7 @@ class CheckpointPruner:
     def prune(self, sweep: Sweep, *, sweep_is_over: bool) -> None:
         if self._batch is not None and self._batch[1].done():
             self._finish(*self._batch)
-        # What refused a batch while trials ran, such as a quota that they filled, may allow one now.
+        # Try again at the end: a quota that running trials had filled may have room now.
         if sweep_is_over and not self._has_seen_end and self._batch is None:
             self.warning, self._has_seen_end = None, True
         if self._batch is not None or not self._outage.is_ready_or_wake():

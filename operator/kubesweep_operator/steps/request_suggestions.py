@@ -87,8 +87,8 @@ class SuggestionRequester:
         trials = self._trials
         if self.has_nothing_to_start or self._prefetched():
             return
-        # Reviews come at doubling sizes, so that all of them together cost about as much as the last.
-        # The first request has none, so that free slots are filled quickly after a takeover.
+        # Ask for a review (the warnings) each time the trial count doubles, so that the total costs about twice the
+        # last. The first request asks for none, so that free slots are filled quickly after a takeover.
         review = self._has_answered and trials.configurations >= max(2 * self._reviewed_at[1], FIRST_REVIEW_AT)
         is_up_to_date = self._empty_answer_at is not None and self._empty_answer_at[0] == trials.search_version
         if slots := min(trials.free_slots, LARGEST_BATCH):
@@ -103,7 +103,7 @@ class SuggestionRequester:
             self._ask(0, with_costs, review=review)
 
     def ask_for_review(self) -> None:
-        """For a search that is over."""
+        """Asks for the final warnings about a search that is over."""
         self._fetched_ahead = None
         if not self.review_is_current:
             self._ask(0, None, review=True)
@@ -141,7 +141,7 @@ class SuggestionRequester:
 
     def _prefetched(self) -> tuple[Question, Answer] | None:
         """A new configuration that was fetched ahead, if a slot is free and nothing has been started since."""
-        # A trial at a rung gets its own answer, or it would lose its slot and its process to a new one unjudged.
+        # Not while a trial waits at a rung: it would lose its slot and its process before the scheduler had seen it.
         fetched = None if self.undecided() else self._fetched_ahead
         if not (fetched and self._trials.free_slots and fetched.question.next_number == self._trials.next_number):
             return None

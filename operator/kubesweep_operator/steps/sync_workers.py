@@ -101,7 +101,7 @@ class WorkerSync:
     def _order_to_run(self, trial: Trial, attempt: Attempt, *, cancel: bool = False) -> None:
         worker = self._workers.get(attempt.worker)
         is_reusable = worker.trial is None if worker else self._sweep.reuses_workers
-        # Until then, the attempt may be moved to a worker that is running, and must not run on both.
+        # Before its worker has started, the attempt may be moved to a worker that is running, and must not run on both.
         if is_reusable and not self._workers.has_started(attempt.worker):
             return
         pause = attempt.reason is TrialReason.REACHED_RUNG
@@ -113,7 +113,7 @@ class WorkerSync:
             self._backend.send(attempt.worker, replace(order, lane=attempt.lane))
 
     def _idle_free_lanes(self, worker: Worker) -> None:
-        """A lane that has no order takes that for an outage of the operator."""
+        """Sends an idle order to each free lane, since a lane with no order assumes that the operator is down."""
         if worker.trial is None and (size := self._sweep.spec.trial.per_worker) > 1:
             taken = {attempt.lane for attempt in self._trials.open.values() if attempt.worker == worker.name}
             for lane in set(range(size)) - taken:
@@ -141,12 +141,12 @@ class WorkerSync:
         order, run = replace(order, lane=attempt.lane), (trial.name, attempt.number)
         has_reported = self._workers.report_on(worker.name, trial.spec.number, attempt.number) is not None
         if worker.trial is None and not has_reported:
-            # It may never have heard of the attempt, and would then not say that it is over.
+            # The worker may never have received the attempt, and would then never report its end.
             self._order_to_run(trial, attempt, cancel=True)
         else:
             self._send(worker.name, replace(order, id=f"{order.id}/finish", let_finish=True) if let_finish else order)
         if not self._workers.has_started(worker.name):
-            # A single-use one may be starting at this moment. Only deleting it makes sure that it does not train.
+            # A single-use worker may be starting at this moment. Only deleting it makes sure that it does not train.
             if worker.trial:
                 await self._delete(worker)
             else:

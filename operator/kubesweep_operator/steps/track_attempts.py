@@ -100,12 +100,12 @@ class _Tracker:
         # Another sweep may hold the other nodes. The limits differ, so that one of the two gives up first.
         limit = PLACEMENT_SECONDS * (1 + transitions.derive_seed(worker.uid) / 2**31) if worker.half_placed else None
         if limit and timers.has_lasted_or_wake(("placing", worker.name), limit):
-            message = f"it gave back the nodes that it held while {worker.waiting_for}"
+            message = f"it released the nodes that it held while {worker.waiting_for}"
         elif worker.stuck_on and timers.has_lasted_or_wake(("stuck", worker.name), allowed_stuck_seconds(trial)):
             message = f"its pod was deleted after {allowed_stuck_seconds(trial) / 60:g} minutes of {worker.stuck_on}"
         else:
             return worker
-        # Or a reusable worker would be given the next trial, and never be deleted.
+        # Otherwise a reusable worker would be given the next trial, and never be deleted.
         self.workers.note_request(worker.name, Requested.QUIT)
         return replace(worker, ending=Ending(at=timers.now, reason=TrialReason.NOT_STARTED, message=message))
 
@@ -163,7 +163,7 @@ class _Tracker:
             if not worker.gone and _trainer_start(worker, report):
                 from_log = await self.backend.salvage(worker, assignment_for(spec, trial, attempt, self.sweep.layout))
             if from_log:
-                # The times of a log that is read afterwards are those of the reading.
+                # A log that is read afterwards gives the time of reading, not of printing.
                 report = replace(from_log, first_report_at=None)
                 trial = absorb(trial, attempt, report, spec, now)
             elif ending.reason is None and ending.exit_code == 0:

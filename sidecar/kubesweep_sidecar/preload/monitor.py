@@ -1,4 +1,4 @@
-"""The process above each trainer. It needs nothing from the parent, so a trial outlives a parent that fails."""
+"""Supervises one forked trainer. It does not depend on the preloading process, so a trial survives if that fails."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Takes requests, decides what the parent imports, and answers `cold` where a fork is in doubt."""
+"""Takes requests, decides what the parent imports, and answers `cold` if a fork may differ from a fresh start."""
 
 from __future__ import annotations
 
@@ -98,7 +98,7 @@ class Server:
             ready = select.select(channels, [], [], 1 if is_busy else None)[0]
             if self._parent and self._parent.channel in ready:
                 self._hear_parent(self._parent)
-            # What a trial that has ended has noted counts for the next one.
+            # Apply what earlier trials recorded (imports and variables) before starting the next one.
             while note := receive(self._notes, socket.MSG_DONTWAIT)[0]:
                 self._note(note)
             if self._clients in ready:

@@ -161,7 +161,7 @@ class SplitLine:
         return position
 
     def _end_phrase(self, following: str) -> None:
-        """The phrase labels no number."""
+        """Handles a phrase that is not followed by a number."""
         phrase, self._phrase = self._phrase, []
         lowered = {word.lower() for word in phrase}
         # "accuracy 3 times" is a sentence. "loss 0.3 time 8ms" and "loss 0.3 saved" are not.

@@ -32,7 +32,7 @@ class Sink(Protocol):
 
 
 class Steps:
-    """Where every format delivers what it has read."""
+    """Receives the reports from every format's reader."""
 
     def __init__(self, reading: Reading, sink: Sink, *, restored: bool = False) -> None:
         self.reading, self.sink = reading, sink

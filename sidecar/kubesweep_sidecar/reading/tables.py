@@ -106,7 +106,8 @@ class Tables:
                 self._proposed = ""
                 return None
             if self._is_own_header(unstamped):
-                # Three spaced-out headings are no sentence, and a progress bar may run long before the first row.
+                # Three widely spaced words are headings rather than a sentence, and a progress bar may run long before
+                # the first row.
                 is_certain = len(_cells(unstamped, _WIDE_CELL)) > 2 and not self._header
                 self._proposed, self._patience = unstamped, math.inf if is_certain else _MAX_LINES_BEFORE_ROWS
                 self._is_stamped = stamp is not None

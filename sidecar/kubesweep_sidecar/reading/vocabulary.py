@@ -15,7 +15,8 @@ PARTS = _words("top class task layer head label category client dataset level do
 COUNTERS = _words("epoch ep step steps iter iters iteration it batch round update updates episode global_step")
 PROCESSES = _words("rank worker gpu node proc process pid")
 
-# The value is a record, or was measured earlier. Anywhere before a value, these mark the line as a notice.
+# The value is a best so far, or was measured earlier. Anywhere before a value, these mark the line as a notice: a line
+# that repeats a value and is not a new report.
 RECALLS = _words(
     "best lowest highest improved improvement loaded loading restored restoring resumed resuming reverting "
     "selected chosen kept optimal record better decreased increased"

@@ -1,4 +1,4 @@
-"""Gives an Experiment the Trials that an earlier one of its name left: orphaned, or restored from a backup."""
+"""Lets an Experiment adopt the Trials of an earlier one with its name: orphaned, or restored from a backup."""
 
 import asyncio
 import json
@@ -39,7 +39,10 @@ class Orphans:
 
 
 def spec_annotations(experiment: Experiment) -> dict[str, str]:
-    """They tell a later Experiment of the same name whether the Trial's result is comparable with its own."""
+    """Hashes of the spec.
+
+    They tell a later Experiment of the same name whether the Trial's result is comparable with its own.
+    """
     return dict(zip((SEARCH_ANNOTATION, TRAINER_ANNOTATION), fingerprints(experiment.spec), strict=True))
 
 
@@ -68,7 +71,7 @@ async def adopt(api: Api, experiment: Experiment, recent_versions: Iterable[str]
 
 
 async def find_orphans(api: Api, experiment: Experiment) -> Orphans:
-    """A Trial that has another owner is not one: it is about to be deleted with that owner."""
+    """A Trial that has another owner is not an orphan: it is about to be deleted with that owner."""
     listed = api.trials(experiment.metadata.namespace).items(_of_namesakes(experiment))
     orphans = [(item, _with_applied_status(item)) async for item in listed if _is_orphan(item)]
     trials = [trial for _, trial in orphans]

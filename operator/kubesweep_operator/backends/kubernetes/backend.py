@@ -157,7 +157,7 @@ class KubernetesBackend(KubernetesStore):
             if refusal.status == HTTPStatus.TOO_MANY_REQUESTS:
                 raise
             return None
-        # Metrics come from rank 0 alone. Of a rotated log only the end can be read again; its follower saw more.
+        # Metrics come from rank 0 alone. After log rotation, the task that followed the log may have seen more steps.
         furthest = max(
             report, record.followed or report, key=lambda seen: [step for step, _ in seen.progress.curve[-1:]]
         )

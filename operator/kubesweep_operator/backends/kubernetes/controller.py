@@ -29,7 +29,7 @@ class Controller:
         self._namespaces = settings.namespaces or (None,)
         self._recent_versions: deque[str] = deque(maxlen=_REMEMBERED_VERSIONS)
         self._services = Services(api, suggest, settings, self._recent_versions)
-        # By namespace and then UID: a label that names an Experiment means nothing in another namespace.
+        # By namespace and then UID: a pod's label must never match an Experiment in another namespace.
         self._sweeps: dict[str, dict[str, SweepTask]] = {}
 
     def experiments(self) -> Iterator[Experiment]:
@@ -79,7 +79,10 @@ class Controller:
                     self._drop(namespace, uid)
 
     async def remember_versions(self) -> None:
-        """Until cancelled. Restoring a backup looks for Trials that came and went since then; see backups.py."""
+        """Until cancelled.
+
+        Restoring a backup looks for Trials created and deleted since these versions; see backups.py.
+        """
         while True:
             page = await anext(self._api.trials(self._namespaces[0]).pages(only_metadata=True, limit=1))
             self._recent_versions.append(page["metadata"]["resourceVersion"])

@@ -59,7 +59,7 @@ def _with_warning(log: _Log, report: Report) -> Report:
 
 
 def _serve() -> None:
-    # The operator shares a container with this process, and comes first. A lower priority would starve this one.
+    # Give the operator, which shares this container, priority. An even lower priority would starve this process.
     os.nice(5)
     readers = LogReaders()
     with suppress(EOFError):

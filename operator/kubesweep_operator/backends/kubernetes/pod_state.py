@@ -27,7 +27,8 @@ class PodState:
     trainer: str
     created_at: datetime
     has_node: bool
-    # Its phase lags its containers, and a deadline set in between would mark a clean end as Failed.
+    # Whether any container still runs. The pod's phase lags its containers, and a deadline set in between would mark a
+    # clean end as Failed.
     is_busy: bool
     # One for each lane that has run a trial.
     last_reports: tuple[Report, ...]
@@ -184,7 +185,7 @@ def _container_failure(pod: Json, terminated: Json) -> tuple[TrialReason, str] |
     sidecar = next((item for item in pod["spec"]["containers"] if item["name"] == pods.SIDECAR), None)
     match terminated.get("reason", "ContainerStatusUnknown" if not terminated else None):
         case "OOMKilled":
-            return TrialReason.OUT_OF_MEMORY, "it was killed for passing its memory limit (OOMKilled)"
+            return TrialReason.OUT_OF_MEMORY, "it was killed for exceeding its memory limit (OOMKilled)"
         case "ContainerStatusUnknown":
             return TrialReason.INTERRUPTED, "the node lost track of its container"
         case "StartError" | "ContainerCannotRun":

@@ -1,4 +1,4 @@
-"""Checks a report that comes from a pod, where a trainer can reach what its sidecar reads."""
+"""Validates a report from a pod. It is untrusted, because the trainer can write to the files that its sidecar reads."""
 
 import sys
 from itertools import pairwise

@@ -17,7 +17,10 @@ Request = Awaitable[aiohttp.ClientResponse]
 
 @dataclass
 class Refused(Unavailable):
-    """The API server, or a proxy before it, answered with an error. Unless a caller handles it, it is tried again."""
+    """The API server, or a proxy in front of it, answered with an error.
+
+    Unless a caller handles it, it is tried again.
+    """
 
     status: int
     reason: str

@@ -25,7 +25,7 @@ CONCURRENT_REQUESTS = 16
 
 
 async def write_status(api: Api, experiment: Metadata, status: ExperimentStatus) -> None:
-    """Replaces the status whatever has happened to the spec, but never that of a later Experiment of the same name."""
+    """Replaces the status even if the spec has changed, but never in a recreated Experiment with the same name."""
     patch: list[Json] = [
         {"op": "test", "path": "/metadata/uid", "value": experiment.uid},
         {"op": "add", "path": "/status", "value": status.to_json()},

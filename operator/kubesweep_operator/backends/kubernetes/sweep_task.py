@@ -1,4 +1,4 @@
-"""Runs one Experiment: finds a valid spec and its Trials, then runs its reconciler. Its errors affect no other."""
+"""Runs one Experiment: finds a valid spec and its Trials, then runs its reconciler. An error affects only it."""
 
 import asyncio
 from collections.abc import Collection

@@ -35,11 +35,12 @@ API_ERRORS.labels("network")
 
 
 class ExperimentSeries(Collector):
-    """Computed at each scrape, so that an experiment's series go when it does."""
+    """Computed at each scrape, so that an experiment's series disappear when it is deleted."""
 
     def __init__(self, experiments: Callable[[], Iterable[Experiment]]) -> None:
         self._experiments = experiments
-        # A running trial's estimate is corrected when it ends, and Prometheus would take any fall for a reset.
+        # A running trial's estimate is corrected when it ends, and Prometheus would treat any decrease as a counter
+        # reset.
         self._gpu_hours: dict[str | None, float] = {}
 
     def collect(self) -> Iterator[Metric]:

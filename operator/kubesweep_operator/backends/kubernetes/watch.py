@@ -39,9 +39,9 @@ async def start_watching(controller: Controller, namespaces: tuple[str, ...]) ->
     return await kopf.spawn_tasks(
         registry=registry,
         settings=settings,
-        # kopf's peering is no lock; only the holder of the Lease gets here.
+        # kopf's peering is not needed: only the holder of the Lease gets here.
         standalone=True,
-        # Left to itself, kopf looks up the user's name, and our user has none.
+        # By default, kopf looks up the user's name, and our user has none.
         identity=cast(Any, "kubesweep"),
         clusterwide=not namespaces,
         namespaces=namespaces,

@@ -235,7 +235,7 @@ def _take(lock: IO[str], mode: int, *, after: float = 0) -> bool:
 
 @contextmanager
 def _reading(folder: Path) -> Iterator[Store]:
-    # With no write-ahead log about, nobody is writing, and a folder on read-only storage can be read too.
+    # If there is no write-ahead log, nobody is writing, and a folder on read-only storage can be read too.
     idle = not (folder / f"{_DATABASE}-wal").exists()
     uri = f"{(folder / _DATABASE).resolve().as_uri()}?{'immutable=1' if idle else 'mode=ro'}"
     with _explained(folder), closing(sqlite3.connect(uri, uri=True)) as connection:

@@ -1,4 +1,4 @@
-"""The client of the program in kubesweep_sidecar/preload. In a pod, launcher/preload.c is."""
+"""The client of the program in kubesweep_sidecar/preload. In a pod, the client is launcher/preload.c."""
 
 import asyncio
 import os

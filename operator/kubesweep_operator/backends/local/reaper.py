@@ -11,10 +11,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-# Set to a value of its own for each trainer. It gives away the processes that have left the trainer's group.
+# An environment variable, unique to each trainer. It identifies processes that have left the trainer's group.
 MARK_VARIABLE = "KUBESWEEP_PROCESS"
 _GRACE_SECONDS = 0.5
-# Looking at every process takes longer than a quick trial does, so one look serves all that ended meanwhile.
+# Scanning every process takes longer than a quick trial, so one scan covers all trials that ended since the last.
 _REST_SECONDS = 0.1
 
 
@@ -24,7 +24,7 @@ def signal_group(group: int, number: int) -> None:
 
 
 class Reaper:
-    """A second process, which learns of our death when its standard input closes."""
+    """A second process, which detects that this one has died when its standard input closes."""
 
     def __init__(self) -> None:
         command = [sys.executable, "-I", "-S", __file__]

@@ -66,7 +66,8 @@ async def run_locally(
         def on_trial(trial: Trial) -> None:
             scripts.trial_changed(trial)
             reason, count = trial.repeated_ending
-            # In a cluster the sweep waits for room. Here the user is at hand, and can run it again.
+            # In a cluster the sweep waits for disk space. A local run stops, since the user can free space and run it
+            # again.
             if reason is TrialReason.DISK_FULL and count >= _FULL_DISK_TRIES and trial.status.phase.active:
                 disk_is_full.set()
             observer.trial_changed(trial)
