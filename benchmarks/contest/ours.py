@@ -13,7 +13,7 @@ from benchmarks.contest.rules import BATCH_SIZES, RANGES
 
 HERE = Path(__file__).parent
 # `budget.duration` counts from the first trial, and the contest's clock from the command.
-SECONDS_BEFORE_THE_FIRST_TRIAL = 2
+SECONDS_BEFORE_THE_FIRST_TRIAL = 1
 
 
 def manifest_for(run, python):
