@@ -221,6 +221,16 @@ def test_trials_that_differ_in_another_variable_stay_warm(worker):
     assert len(importers()) == 1
 
 
+def test_a_library_that_lists_all_variables_stays_warm_where_the_worker_has_a_trials_variables(worker, monkeypatch):
+    """tqdm lists them, and torch imports it. A reused pod's container has kubesweep's variables."""
+    monkeypatch.setenv("KUBESWEEP_TRIAL", "${trial.name}")
+    monkeypatch.setenv("KUBESWEEP_EXPERIMENT", "tune")
+    script = "import os, lib; print(os.environ['KUBESWEEP_EXPERIMENT'], os.environ['KUBESWEEP_TRIAL'])"
+    serve(worker, script, lib="import os; dict(os.environ)")
+
+    assert (outputs(worker, 1, 2), len(importers())) == (["tune tune-1", "tune tune-2"], 1)
+
+
 HAZARDS = {
     "starts CUDA": "import ctypes; ctypes.CDLL('./libcuda.so.1').cuInit(0)",
     "starts a thread": "import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()",

@@ -40,6 +40,8 @@ class Parent:
     def __init__(self, setup: Setup, server: socket.socket) -> None:
         self._setup, self._server = setup, server
         os.environ.update(setup.variables)
+        # A pod's container has these too, and a library that lists all variables, as tqdm does, would read them.
+        self._withheld = {name: os.environ.pop(name) for name in list(os.environ) if is_per_trial(name)}
         self._libraries = Libraries(setup.script, setup.loaded_at_start, setup.listed)
         # The earliest line of the script at which each variable has been seen to change.
         self._changes: dict[str, int] = {}
@@ -92,7 +94,7 @@ class Parent:
             os.lseek(number, 0, os.SEEK_SET)
 
     def _start(self, limit: str, request: list[str], files: list[int]) -> str:
-        setup, variables = self._setup, variables_of(request)
+        setup, variables = self._setup, {**self._withheld, **variables_of(request)}
         differing = {
             name for name in {*variables, *setup.variables} if variables.get(name) != setup.variables.get(name)
         }
@@ -107,7 +109,7 @@ class Parent:
         return self._become_trainer(limit, request, files, differing)
 
     def _become_trainer(self, limit: str, request: list[str], files: list[int], differing: set[str]) -> NoReturn:
-        setup, variables = self._setup, variables_of(request)
+        setup, variables = self._setup, {**self._withheld, **variables_of(request)}
         self._server.close()
         to_monitor = fork_trainer(socket.socket(fileno=files[0]), files[1:], limit)
         os.environ.update({name: variables[name] for name in differing & set(variables)})
