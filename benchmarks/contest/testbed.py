@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from itertools import pairwise
 from pathlib import Path
 from uuid import uuid4
 
@@ -35,13 +36,16 @@ def run_in_pods(run, cores):
     namespace.kubectl("wait", "--for=jsonpath={.status.phase}=Bound", "pvc/sweeps")
     manifest = manifest_for_pods(run)
 
-    processor, idle, began = processor_seconds(cluster), idle_seconds(cores), time.time()
+    samples, idle, began = [processor_seconds(cluster)], idle_seconds(cores), time.time()
     namespace.apply(manifest)
-    time.sleep(began + run.contest.seconds - time.time())
+    while time.time() < began + run.contest.seconds:
+        time.sleep(0.25)
+        samples.append(processor_seconds(cluster))
     result = {
         "began": began,
         "wall": time.time() - began,
-        "processor": processor_seconds(cluster) - processor,
+        # The total falls when a container ends, because nothing waits for the processes that end with it.
+        "processor": sum(max(after - before, 0) for before, after in pairwise(samples)),
         "idle": idle_seconds(cores) - idle,
     }
 
