@@ -96,6 +96,9 @@ RIGHT = {
     "a long arrow": ("loss", "Epoch", log("Epoch {n} loss: {v}\nloss: {p} ==> {v}", "Epoch {n} loss: {v}")),
     "old to new": ("loss", None, log("Epoch {n} loss: {v}\nloss: {p} to {v} (better)", "Epoch {n} loss: {v}")),
     "ranks with a fraction": ("acc", None, log("[{n}/4] acc={v}\n[{n}/4] acc={v}")),
+    "ranks with e 1": ("f1", None, log("[e {n}] f1={v}\n[e {n}] f1={v}")),
+    "a best later on the line": ("acc", "epoch", log("epoch {n} acc: {v}, running best: acc: {b}")),
+    "an earlier model again": ("loss", "epoch", log("epoch {n} loss={v}", after="Reverting to epoch 2\nloss=0.48\n")),
     "ranks with E1": ("acc", None, log("[cuda:0] E{n} acc={v}\n[cuda:1] E{n} acc={v}")),
     "a plateau with a batch size": ("acc", None, log("lr=0.1 batch=32 acc={v}", scores=PLATEAU)),
     "a plateau with a last batch": ("loss", None, log("[{n}/4] train done\n[20/20] loss={v}", scores=PLATEAU)),
@@ -191,7 +194,13 @@ def test_a_value_that_goes_on_after_a_space_is_skipped(text):
 @pytest.mark.parametrize("step", [None, "epoch"])
 @pytest.mark.parametrize(
     "other",
-    ["class precision recall\n0 0.9 0.8\n1 0.7 0.6\n", "Confusion:\n50 2 1\n3 45 2\n", "12 7 31\n", "0.9 0.8 0.7\n"],
+    [
+        "class precision recall\n0 0.9 0.8\n1 0.7 0.6\n",
+        "Confusion:\n50 2 1\n3 45 2\n",
+        "12 7 31\n",
+        "0.9 0.8 0.7\n",
+        "total 0.4 2.2\n",
+    ],
 )
 def test_other_rows_of_the_same_width_are_not_read(other, step):
     curve, warnings = read(log("{n} 0.1 {v}", before="epoch lr loss\n", after=other)[0], step=step)

@@ -41,7 +41,7 @@ ANNOUNCES_BEST = re.compile(
     re.IGNORECASE,
 )
 COUNTER = re.compile(
-    rf"(?<![^\W_])(?:{any_of(known.COUNTERS)}\W{{0,4}}|E(?=[0-9]++\b))([0-9][0-9,.]*+)"
+    rf"(?<![^\W_])(?:{any_of(known.COUNTERS)}\W{{0,4}}|(?<!\.)[Ee] ?(?=[0-9]++\b))([0-9][0-9,.]*+)"
     r"|(?<![\w./])([0-9]++) ?/ *+[0-9]++(?![\w./])"
 )
 _BATCH = re.compile(

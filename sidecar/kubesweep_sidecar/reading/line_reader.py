@@ -107,8 +107,9 @@ class LineReader:
     def _choose(self, name: str, candidates: list[Candidate], line: str, counters: list[str]) -> Field | None:
         binding = self.bindings[name]
         labelled: list[tuple[Label, Field]] = []
+        only_notices = all(candidate.field.notice for candidate in candidates)
         for candidate in candidates:
-            is_first_report = candidate.field.counter_first and self._repeats.is_later(counters)
+            is_first_report = only_notices and candidate.field.counter_first and self._repeats.is_later(counters)
             if label := candidate.plain_label if is_first_report else candidate.label:
                 labelled.append((label, candidate.field))
                 if label is not (before := binding.label):

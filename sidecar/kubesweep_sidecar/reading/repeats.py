@@ -10,6 +10,8 @@ from kubesweep_sidecar.reading.steps import Steps
 
 _RECENT_REPORTS = 4
 _MAX_WORDS = 500
+# "Reverting to epoch 2", with no later count before the value.
+_RETURNS = re.compile(r"(?:everting|eloading|estoring|olling back)[a-z ]{1,40}(?:epoch|step) [0-9]++[^0-9]*+\Z")
 _LAST_OF = re.compile(r"\[ *+([0-9]++)/ *+\1\]")
 
 
@@ -56,6 +58,8 @@ class Repeats:
         last, reported = self._recent[-1], self._steps.printed
         # Such as "patience 2/5, loss=0.4" among lines of "epoch 3 loss=0.4".
         is_remark = new.field is not None and not new.layout.wording <= self._words
+        if not (new.counters or new.has_step) and _RETURNS.search(since_report) and self._steps.repeats_best(new.value):
+            return True
         if new.step is not None and reported is not None:
             if new.step < reported or (new.step == reported and not new.has_step):
                 is_remark = is_remark and (new.step < reported or self._quotes_score(new, last))

@@ -21,6 +21,8 @@ class _Row:
     # Whether that column is headed as a counter, and whether as one that never starts again.
     is_counted: bool
     only_rises: bool
+    # Whether it holds a word such as "total" instead.
+    is_summary: bool
 
 
 class Rows:
@@ -81,6 +83,8 @@ class Rows:
     def _is_stray(self, row: _Row, last: _Row, rise: int | None) -> bool:
         changes = sum(last.is_whole.get(heading, whole) != whole for heading, whole in row.is_whole.items())
         is_next = self._is_next(rise)
+        if last.only_rises and row.is_summary:
+            return True
         if self._stray or self._in_other_table:
             return not (is_next and row.is_counted) or changes > 0 or _rise(self._stray, row) == rise
         if self._after_headings:
@@ -102,7 +106,13 @@ class Rows:
         counters = [heading for heading in cells if heading == self._step or heading.lower() in known.COUNTERS]
         counter = self._step if self._step in counters else (counters or list(cells))[0]
         only_rises = counter == self._step or counter.lower() in ("epoch", "ep")
-        return _Row(is_whole, wholes.get(counter), is_counted=bool(counters), only_rises=only_rises)
+        return _Row(
+            is_whole,
+            wholes.get(counter),
+            is_counted=bool(counters),
+            only_rises=only_rises,
+            is_summary=cells[counter].isalpha(),
+        )
 
 
 def _rise(before: _Row | None, row: _Row) -> int | None:
