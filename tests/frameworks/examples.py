@@ -84,6 +84,5 @@ def check_resumed_winner(manifest, trials, best, folder):
     assert best.objective == pytest.approx(straight[-1], abs=1e-3)
     assert [value for _, value in winner.status.curve] == pytest.approx(straight, abs=1e-3)
     assert [trial.status.phase for trial in trials] == ["Succeeded", "Stopped"]
-    # ColdStart is about how fast a process starts, not about what it learns.
-    warnings = {kind: text for trial in trials for kind, text in trial.status.warnings.items() if kind != "ColdStart"}
+    warnings = {kind: text for trial in trials for kind, text in trial.status.warnings.items()}
     assert not warnings, warnings

@@ -10,6 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from importlib.machinery import SourceFileLoader
+from itertools import islice
 from pathlib import Path
 from types import FrameType
 from typing import NoReturn
@@ -30,6 +31,7 @@ class Guard:
         self._script, self._libraries, self._notes, self._monitor = script, libraries, notes, monitor
         self._pid = os.getpid()
         self._path = list(sys.path)
+        self._variables_at_start = dict(os.environ)
 
     def install(self) -> None:
         sys.meta_path.insert(0, self)
@@ -58,11 +60,20 @@ class Guard:
     def _watching(self, change: Callable[..., None]) -> Callable[..., None]:
         def watched(name: str | bytes, *value: str | bytes) -> None:
             change(name, *value)
-            variable = os.fsdecode(name)
-            if os.getpid() == self._pid and os.environ.get(variable) != (os.fsdecode(value[0]) if value else None):
+            variable, new = os.fsdecode(name), os.fsdecode(value[0]) if value else None
+            is_change = new not in (os.environ.get(variable), self._variables_at_start.get(variable))
+            if os.getpid() == self._pid and is_change and not self._is_cleared_by_library(sys._getframe()):
                 self._note_change(variable)
 
         return watched
+
+    def _is_cleared_by_library(self, frame: FrameType) -> bool:
+        """accelerate empties the environment for a moment to find its own defaults, and then restores it."""
+        frames = list(islice(_stack(frame), 5))
+        return any(
+            callee.f_code is type(os.environ).clear.__code__ and self._script.is_library_file(caller.f_code.co_filename)
+            for callee, caller in zip(frames, frames[1:])
+        )
 
     def _note_change(self, variable: str) -> None:
         line = self._script_line()
