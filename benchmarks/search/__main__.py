@@ -23,25 +23,26 @@ def _options() -> argparse.Namespace:
     parser.add_argument("keep", type=Path, help="each sweep is saved in this folder, and skipped if it is there")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[1:])
     parser.add_argument("--tasks", choices=TASKS, default="report")
+    parser.add_argument("--skip", nargs="+", default=[], help="leave out the peers whose names hold one of these")
     parser.add_argument("--ablation-seeds", type=int, default=4)
     parser.add_argument("--plot", type=Path, help="write the plot to this file")
     return parser.parse_args()
 
 
 def _peers(options: argparse.Namespace) -> Iterator[str]:
-    for contest in CONTESTS:
+    for contest in (each.without(options.skip) for each in CONTESTS):
         contest.play_peers(Sweeps(options.data, options.keep), options.tasks)
         yield f"{contest.title}: the peers' sweeps are saved"
 
 
 def _regret(options: argparse.Namespace) -> Iterator[str]:
     sweeps, played = Sweeps(options.data, options.keep), {}
-    for contest in CONTESTS:
+    for contest in (each.without(options.skip) for each in CONTESTS):
         played[contest] = contest.play_ours(sweeps, options.tasks), contest.play_peers(sweeps, options.tasks)
         yield f"\n### {contest.title}\n"
         yield from summary.table(contest, *played[contest], [suite for suite, _ in contest.tasks(options.tasks)])
     if options.plot:
-        summary.plot(played, options.plot)
+        summary.plot({c: results for c, results in played.items() if not c.setting.counts_trials}, options.plot)
 
 
 # The parts below import kubesweep, which the peers' environment lacks.

@@ -29,6 +29,9 @@ class Contest:
     peers: tuple[tuple[str, int], ...]
     """Each with its seeds. The slow ones have fewest."""
 
+    def without(self, words: list[str]) -> "Contest":
+        return replace(self, peers=tuple(peer for peer in self.peers if not any(word in peer[0] for word in words)))
+
     def tasks(self, split: str) -> list[tuple[str, str]]:
         return [(suite, task) for suite in self.suites for task in TASKS[split][suite]]
 
@@ -65,18 +68,15 @@ def _curves(title: str, start_cost: int, peer_start_cost: int) -> Contest:
     return Contest(title, CURVE_SUITES, Setting(4, 20, start_cost), peer_start_cost, (5, 10, 20), RECOMMENDED, 3, peers)
 
 
+def _full_trainings(budgets: tuple[int, ...], peer: str, seeds: int) -> Contest:
+    suites, setting = (*CURVE_SUITES, "hpolib"), Setting(1, budgets[-1])
+    return Contest(f"Full trainings, against {peer}", suites, setting, 0, budgets, "bayesian", 3, ((peer, seeds),))
+
+
 CONTESTS = (
     _curves("Free starts", 0, 0),
     _curves("A start costs us one step, and the peers nothing", 1, 0),
     _curves("A start costs everyone eight steps", 8, 8),
-    Contest(
-        "Full trainings",
-        (*CURVE_SUITES, "hpolib"),
-        Setting(1, 100),
-        0,
-        (25, 50, 100),
-        "bayesian",
-        3,
-        (("Optuna TPE", 3), ("Optuna GP", 1)),
-    ),
+    _full_trainings((25, 50, 100), "Optuna TPE", 3),
+    _full_trainings((25, 50), "Optuna GP", 1),
 )
