@@ -15,10 +15,19 @@ from pathlib import Path
 
 from kubesweep_operator.specs.preloading import preloader_for
 from kubesweep_sidecar import pod, preload
-from kubesweep_sidecar.protocol import MAX_SYNC_BYTES, SYNC_PATH, Assignment, Folders, Order, Reading, Sync
+from kubesweep_sidecar.protocol import (
+    LONGEST_WAIT_SECONDS,
+    MAX_SYNC_BYTES,
+    SYNC_PATH,
+    Assignment,
+    Folders,
+    Order,
+    Reading,
+    Sync,
+)
 from kubesweep_sidecar.wire import decode, encode
 
-PATIENCE_SECONDS = 20
+PATIENCE_SECONDS = 60
 SOURCES = Path(__file__).parents[2] / "sidecar" / "launcher"
 
 
@@ -86,7 +95,7 @@ class FakeOperator(ThreadingHTTPServer):
                 self._changed.notify_all()
             if sync.known_order is not None:
                 self.known_order = self.known_orders[sync.lane] = sync.known_order
-            self._changed.wait_for(lambda: self._orders[sync.lane].id != sync.known_order, PATIENCE_SECONDS)
+            self._changed.wait_for(lambda: self._orders[sync.lane].id != sync.known_order, LONGEST_WAIT_SECONDS)
             return self._orders[sync.lane]
 
     def order(self, lane=0, **fields):

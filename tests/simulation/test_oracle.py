@@ -35,8 +35,8 @@ def budgets(spec, script, limit):
     return lambda: end_at_every_moment(spec, script, limit, seed=0)
 
 
-def deletions():
-    return interfere_at_every_moment(SCHEDULERS["hyperband, pausing"], "delete unwatched", seed=0)
+def deletions(action):
+    return lambda: interfere_at_every_moment(SCHEDULERS["hyperband, pausing"], action, seed=0)
 
 
 def fail_without_a_score(trial, reason, message, report):
@@ -110,10 +110,14 @@ FAULTS = {
         budgets(CONFIRM, Script(), "steps"),
         "could not finish",
     ),
-    "a deleted trial's spending vanishes": ([(Trials, "add_deleted", lambda *_, **__: None)], deletions, "has fallen"),
+    "a deleted trial's spending vanishes": (
+        [(Trials, "add_deleted", lambda *_, **__: None)],
+        deletions("delete"),
+        "has fallen",
+    ),
     "a deleted trial's number is used again": (
         [("kubesweep_operator.reconciler.restore_deleted_spending", restore_without_numbers)],
-        deletions,
+        deletions("delete unwatched"),
         "used again",
     ),
 }

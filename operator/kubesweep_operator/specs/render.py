@@ -1,6 +1,7 @@
 """Fills a trial's values into the pod template."""
 
 import json
+import re
 from collections.abc import Mapping
 from hashlib import blake2b
 
@@ -8,7 +9,7 @@ from kubesweep_api.arguments import parameter_arguments
 from kubesweep_api.base import Json, Path
 from kubesweep_api.experiment import Experiment, ExperimentSpec
 from kubesweep_api.parameters import by_placeholder
-from kubesweep_api.placeholders import PARAMS_VARIABLE, TRIAL_VARIABLES, map_strings, substitute
+from kubesweep_api.placeholders import PARAMS_VARIABLE, PLACEHOLDER, TRIAL_VARIABLES, map_strings, substitute
 from kubesweep_api.spelling import Passed, as_argument, as_passed
 from kubesweep_api.template import argv_of, gpus_of
 from kubesweep_api.trial import Trial
@@ -18,6 +19,8 @@ from kubesweep_sidecar.protocol import Folders
 
 # Raise it when a reused pod from before an upgrade could not run a new assignment. Such pods are then replaced.
 _WORKER_PROTOCOL = 2
+# A placeholder, or else `$(...)` or a `$$` that does not end in the start of one.
+_KUBELET_TOKEN = re.compile(rf"{PLACEHOLDER.pattern}|\$\([^)]*\)|\$(?!{PLACEHOLDER.pattern})\$")
 UNBUFFERED = {"name": "PYTHONUNBUFFERED", "value": "1"}
 # Only a reused pod has this placeholder. A manifest cannot use it.
 _ALL_PARAMETERS = "trial.params"
@@ -106,7 +109,12 @@ def reusable_template(spec: ExperimentSpec, trial: Trial, folders: Folders) -> J
     kubesweep's variables are defined as their placeholders, so the kubelet turns `$(KUBESWEEP_SEED)` into one.
     """
     names = {*trial_values(spec, trial, folders), *by_placeholder(spec.parameters)}
-    return _filled_template(spec, {name: f"${{{name}}}" for name in names})
+    template: Json = map_strings(
+        spec.template, lambda path, text: _keep_placeholders(text) if _is_expanded(path) else text
+    )
+    variables = environment(spec.trainer, {name: f"${{{name}}}" for name in names})
+    add_environment(template["spec"]["containers"][spec.trainer_index], variables)
+    return template
 
 
 def in_full(spec: ExperimentSpec, trial: Trial) -> Trial:
@@ -157,13 +165,17 @@ def revision_of(spec: ExperimentSpec) -> str:
 
 
 def _filled_template(spec: ExperimentSpec, values: Mapping[str, str]) -> Json:
-    # The kubelet leaves `$$` as it is inside a shell's `$(...)`, so a placeholder that stays one is not escaped.
-    escaped = {name: text if text == f"${{{name}}}" else escape(text) for name, text in values.items()}
+    escaped = {name: escape(text) for name, text in values.items()}
     template: Json = map_strings(
         spec.template, lambda path, text: substitute(text, escaped if _is_expanded(path) else values)
     )
     add_environment(template["spec"]["containers"][spec.trainer_index], environment(spec.trainer, values))
     return template
+
+
+def _keep_placeholders(text: str) -> str:
+    """Escapes the placeholders, except inside a shell's `$(...)`, where the kubelet would leave the `$$` as it is."""
+    return _KUBELET_TOKEN.sub(lambda found: escape(found[0]) if found[1] else found[0], text)
 
 
 def _is_expanded(path: Path) -> bool:

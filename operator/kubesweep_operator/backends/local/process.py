@@ -31,6 +31,7 @@ class Process:
         self._reaper = reaper
         self._server = server
         self._cold_reason = ""
+        self._child: asyncio.subprocess.Process | None = None
         self._signalled = asyncio.get_running_loop().create_future()
         # The read ends that have not reached their end.
         self._pipes: set[int] = set()
@@ -88,7 +89,7 @@ class Process:
         except OSError as error:
             self._on_output(f"cannot run {command.argv[0]!r}: {error.strerror}; check the command\n".encode(), 2)
             return _CANNOT_RUN
-        self.pid, self._cold_reason = process.pid, start.reason
+        self.pid, self._cold_reason, self._child = process.pid, start.reason, process
         if self._signalled.done():
             self.send(self._signalled.result())
         return process.wait
@@ -111,6 +112,9 @@ class Process:
             self.pid = None
             if self.forked:
                 await self.forked.kill_leftovers(_LEFTOVER_SECONDS)
+            elif self._child:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._child.wait(), _LEFTOVER_SECONDS)
             await self._drain()
         for pipe in list(self._pipes):
             self._close_pipe(pipe)
