@@ -32,7 +32,7 @@ class Model(BaseModel):
         return self.model_copy(update=changes)
 
 
-class Authored(Model):
+class ManifestModel(Model):
     """A part of a manifest. An unknown field is an error, and null means unset, as it does to Kubernetes."""
 
     @model_validator(mode="before")
@@ -43,12 +43,12 @@ class Authored(Model):
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in data:
             if key not in known and key not in cls.model_fields:
-                raise Mistake((key,), f"unknown field; {suggest(str(key), known)}")
+                raise FieldError((key,), f"unknown field; {suggest(str(key), known)}")
         return {key: value for key, value in data.items() if value is not None}
 
 
 @dataclass
-class Mistake(ValueError):
+class FieldError(ValueError):
     """Something wrong with one field, and its remedy. Raised in a validator, `path` is relative to that model."""
 
     path: Path
@@ -69,29 +69,29 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"did you mean {nearest[0]!r}?" if nearest else f"use one of: {', '.join(names[:20])}"
 
 
-def mistakes_in(error: ValidationError) -> list[Mistake]:
-    return [_as_mistake(details) for details in error.errors(include_url=False)]
+def field_errors_in(error: ValidationError) -> list[FieldError]:
+    return [_as_field_error(details) for details in error.errors(include_url=False)]
 
 
-def _as_mistake(details: ErrorDetails) -> Mistake:
+def _as_field_error(details: ErrorDetails) -> FieldError:
     path, given = details["loc"], details["input"]
     cause = details.get("ctx", {}).get("error")
-    if isinstance(cause, Mistake):
-        return Mistake(path + cause.path, cause.message)
+    if isinstance(cause, FieldError):
+        return FieldError(path + cause.path, cause.message)
     if cause is not None:
-        return Mistake(path, str(cause))
+        return FieldError(path, str(cause))
     shown = f"{given!r:.80}"
     match details["type"]:
         case "missing":
-            return Mistake(path, "this field is required; add it")
+            return FieldError(path, "this field is required; add it")
         case "int_type" | "float_type" if isinstance(given, str):
-            return Mistake(path, f"{shown} is text, not a number; write a number, without quotes")
+            return FieldError(path, f"{shown} is text, not a number; write a number, without quotes")
         case "string_type" if isinstance(given, bool | int | float):
-            return Mistake(path, f"YAML reads this as {shown}, not as text; put it in quotes")
+            return FieldError(path, f"YAML reads this as {shown}, not as text; put it in quotes")
         case "string_type" if isinstance(given, dict | list):
-            return Mistake(path, f"got {shown}; write text here: in quotes, or as indented lines below a |")
+            return FieldError(path, f"got {shown}; write text here: in quotes, or as indented lines below a |")
         case "model_type" | "dict_type":
-            return Mistake(path, f"got {shown}; write a mapping here, as in {{field: value}}")
+            return FieldError(path, f"got {shown}; write a mapping here, as in {{field: value}}")
         case "tuple_type" | "list_type":
-            return Mistake(path, f"got {shown}; write a list here, as in [first, second]")
-    return Mistake(path, f"got {shown}; {details['msg'].replace('Input should', 'it should')}")
+            return FieldError(path, f"got {shown}; write a list here, as in [first, second]")
+    return FieldError(path, f"got {shown}; {details['msg'].replace('Input should', 'it should')}")

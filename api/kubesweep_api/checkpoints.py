@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, WithJsonSchema, field_validator
 
-from kubesweep_api.base import Authored
+from kubesweep_api.base import ManifestModel
 
 
-class Checkpoints(Authored):
+class Checkpoints(ManifestModel):
     claim_name: Annotated[str, Field(min_length=1, max_length=253)]
     """A PersistentVolumeClaim that every trial pod can mount. `kubesweep run` uses a folder instead."""
     keep: Annotated[Literal["all"] | int, WithJsonSchema({"x-kubernetes-int-or-string": True})] = "all"

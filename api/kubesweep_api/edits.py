@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hashlib import blake2b
 from typing import Any
 
-from kubesweep_api.base import Json, Mistake
+from kubesweep_api.base import FieldError, Json
 from kubesweep_api.experiment import ExperimentSpec
 from kubesweep_api.search import Scheduler
 from kubesweep_api.trial import Trial
@@ -45,7 +45,7 @@ def check_edit(old: ExperimentSpec, new: ExperimentSpec, trials: Sequence[Trial]
     for field, value in before.items():
         if after[field] != value:
             message = f"this differs from what the sweep in this folder began with, and {REMEDY}, or use another --dir"
-            raise Mistake(("spec", *field.split(".")), message)
+            raise FieldError(("spec", *field.split(".")), message)
 
 
 def fingerprints(spec: ExperimentSpec) -> tuple[str, str]:

@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from kubesweep_api.base import Authored, Mistake, suggest
-from kubesweep_api.coherence import check_coherence
+from kubesweep_api.base import FieldError, ManifestModel, suggest
+from kubesweep_api.consistency import check_consistency
 from kubesweep_api.meta import Metadata
 from kubesweep_api.parameters import check_space
 from kubesweep_api.sections import SpecSections
@@ -23,12 +23,12 @@ class ExperimentSpec(SpecSections):
         check_space(self.parameters)
         names = [container["name"] for container in self.template["spec"]["containers"]]
         if (name := self.trial.container) is not None and name not in names:
-            raise Mistake(("trial", "container"), f"the template has no container {name!r}; {suggest(name, names)}")
-        check_coherence(self)
+            raise FieldError(("trial", "container"), f"the template has no container {name!r}; {suggest(name, names)}")
+        check_consistency(self)
         return self
 
 
-class Experiment(Authored):
+class Experiment(ManifestModel):
     """A hyperparameter sweep: a search space, a budget and a pod that trains one configuration."""
 
     api_version: Literal["kubesweep.dev/v1alpha1"] = "kubesweep.dev/v1alpha1"
@@ -47,5 +47,5 @@ class Experiment(Authored):
     def _check_name(self) -> Self:
         if len(self.name) > MAX_NAME_LENGTH or not re.fullmatch(NAME_PATTERN, self.name):
             remedy = f"use at most {MAX_NAME_LENGTH} lower-case letters, digits and inner hyphens"
-            raise Mistake(("metadata", "name"), f"got {self.name!r:.80}; {remedy}")
+            raise FieldError(("metadata", "name"), f"got {self.name!r:.80}; {remedy}")
         return self

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from kubesweep_api.base import Authored, Json, Mistake
+from kubesweep_api.base import FieldError, Json, ManifestModel
 from kubesweep_api.search import MetricName, Objective
 from kubesweep_api.template import mount_holding
 from kubesweep_api.values import Count
@@ -14,7 +14,7 @@ FilePath = Annotated[str, Field(min_length=1, max_length=1024)]
 _OWN_FOLDERS = ("${trial.dir}", "${trial.checkpointDir}")
 
 
-class Metrics(Authored):
+class Metrics(ManifestModel):
     step: MetricName | None = None
     """The printed value that counts steps, such as epoch. Unset, each report of the objective is the next step."""
     first_step: Annotated[Count, Field(le=1)] = 1
@@ -42,21 +42,21 @@ def shared_path_warning(metrics: Metrics) -> str | None:
 
 def check_metrics(metrics: Metrics, objective: Objective, trainer: Json) -> None:
     if metrics.file and metrics.tensorboard:
-        raise Mistake(("metrics", "tensorboard"), "metrics.file is set too; keep one of them")
+        raise FieldError(("metrics", "tensorboard"), "metrics.file is set too; keep one of them")
     if metrics.step == objective.metric:
-        raise Mistake(("metrics", "step"), f"{metrics.step!r} is the objective; name the counter, such as epoch")
+        raise FieldError(("metrics", "step"), f"{metrics.step!r} is the objective; name the counter, such as epoch")
     if objective.holdout in metrics.extra:
-        raise Mistake(("metrics", "extra"), f"{objective.holdout!r} is the holdout, which stays hidden; remove it")
+        raise FieldError(("metrics", "extra"), f"{objective.holdout!r} is the holdout, which stays hidden; remove it")
     for field, path in (("file", metrics.file), ("tensorboard", metrics.tensorboard)):
         if path and not path.startswith(_OWN_FOLDERS) and not mount_holding(trainer, path):
             remedy = (
                 "start it with ${trial.dir} or ${trial.checkpointDir}, or put it on a volume that the trainer mounts"
             )
-            raise Mistake(("metrics", field), f"{path!r} cannot be seen from outside the trainer; {remedy}")
+            raise FieldError(("metrics", field), f"{path!r} cannot be seen from outside the trainer; {remedy}")
     for index, pattern in enumerate(metrics.patterns):
         try:
             groups = re.compile(pattern).groups
         except (re.error, OverflowError) as error:
-            raise Mistake(("metrics", "patterns", index), f"{pattern!r} is no regular expression: {error}") from None
+            raise FieldError(("metrics", "patterns", index), f"{pattern!r} is no regular expression: {error}") from None
         if not groups:
-            raise Mistake(("metrics", "patterns", index), f"{pattern!r} captures nothing; put the number in ( )")
+            raise FieldError(("metrics", "patterns", index), f"{pattern!r} captures nothing; put the number in ( )")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from kubesweep_api.base import Authored, Mistake, suggest
+from kubesweep_api.base import FieldError, ManifestModel, suggest
 from kubesweep_api.values import LARGEST_EXACT_INTEGER, Number, Positive, Scalar, as_text, identity
 
 MAX_DIMENSIONS = 256
@@ -16,14 +16,14 @@ ParameterName = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$", max_length=63)
 Values = Annotated[tuple[Scalar, ...], Field(min_length=1, max_length=MAX_VALUES)]
 
 
-class Condition(Authored):
+class Condition(ManifestModel):
     parameter: ParameterName
     """The parameter on which this one depends."""
     in_: Values = Field(alias="in")
     """The values of that parameter for which this one is active."""
 
 
-class Parameter(Authored):
+class Parameter(ManifestModel):
     name: ParameterName
     """The NAME in ${params.NAME}."""
     type: Literal["float", "int", "ordinal", "categorical"]
@@ -73,32 +73,36 @@ class Parameter(Authored):
             self._check_values()
         if self.omit_value is not None and (self.type == "float" or not _can_take(self, self.omit_value)):
             remedy = "name one of the values of an int, ordinal or categorical"
-            raise Mistake(("omitValue",), f"got {self.omit_value!r:.80}; {remedy}")
+            raise FieldError(("omitValue",), f"got {self.omit_value!r:.80}; {remedy}")
         return self
 
     def _check_range(self) -> None:
         if self.values is not None:
-            raise Mistake(("values",), f"type {self.type} takes min and max; for a list of values use type ordinal")
+            raise FieldError(("values",), f"type {self.type} takes min and max; for a list of values use type ordinal")
         if self.min is None or self.max is None:
-            raise Mistake(("min" if self.min is None else "max",), f"type {self.type} needs min and max; add it")
+            raise FieldError(("min" if self.min is None else "max",), f"type {self.type} needs min and max; add it")
         if self.min > self.max:
-            raise Mistake(("min",), f"min {as_text(self.min)} is above max {as_text(self.max)}; swap them")
+            raise FieldError(("min",), f"min {as_text(self.min)} is above max {as_text(self.max)}; swap them")
         if self.scale == "log" and self.min <= 0:
-            raise Mistake(("min",), f"a log scale cannot start at {as_text(self.min)}; raise min above 0 or drop scale")
+            raise FieldError(
+                ("min",), f"a log scale cannot start at {as_text(self.min)}; raise min above 0 or drop scale"
+            )
         for field, value in (("min", self.min), ("max", self.max), ("step", self.step or 1.0)):
             if self.type == "int" and not (value.is_integer() and abs(value) <= LARGEST_EXACT_INTEGER):
-                raise Mistake((field,), f"got {value}; type int needs a whole number up to 2^53, or use type float")
+                raise FieldError((field,), f"got {value}; type int needs a whole number up to 2^53, or use type float")
 
     def _check_values(self) -> None:
         for field in ("min", "max", "step", "scale", "distribution"):
             if getattr(self, field) != Parameter.model_fields[field].default:
-                raise Mistake((field,), f"type {self.type} takes only values; remove {field}, or use type float or int")
+                raise FieldError(
+                    (field,), f"type {self.type} takes only values; remove {field}, or use type float or int"
+                )
         if self.values is None:
-            raise Mistake(("values",), f"type {self.type} needs values; add a list of them")
+            raise FieldError(("values",), f"type {self.type} needs values; add a list of them")
         seen = set()
         for index, value in enumerate(self.values):
             if as_text(value) in seen:
-                raise Mistake(("values", index), f"{as_text(value)} is listed twice; remove one")
+                raise FieldError(("values", index), f"{as_text(value)} is listed twice; remove one")
             seen.add(as_text(value))
 
 
@@ -112,14 +116,14 @@ def check_space(parameters: Sequence[Parameter]) -> None:
     by_name: dict[str, Parameter] = {}
     for index, parameter in enumerate(parameters):
         if parameter.name in by_name:
-            raise Mistake(("parameters", index, "name"), f"{parameter.name!r} is named twice; rename or remove one")
+            raise FieldError(("parameters", index, "name"), f"{parameter.name!r} is named twice; rename or remove one")
         by_name[parameter.name] = parameter
     dimensions = sum(parameter.shape or 1 for parameter in parameters)
     if dimensions > MAX_DIMENSIONS:
-        raise Mistake(("parameters",), f"{dimensions} dimensions, counting shapes; use at most {MAX_DIMENSIONS}")
+        raise FieldError(("parameters",), f"{dimensions} dimensions, counting shapes; use at most {MAX_DIMENSIONS}")
     for index, parameter in enumerate(parameters):
         if parameter.when is not None and (problem := _condition_problem(parameter.name, parameter.when, by_name)):
-            raise Mistake(("parameters", index, "when"), problem)
+            raise FieldError(("parameters", index, "when"), problem)
 
 
 def _condition_problem(name: str, when: Condition, by_name: dict[str, Parameter]) -> str | None:

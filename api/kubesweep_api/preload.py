@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
-from kubesweep_api.base import Mistake
+from kubesweep_api.base import FieldError
 
 _MAX_MODULES = 64
 _PYTHON = re.compile(r"(?:[^$]*/)?python(?:3(?:\.\d+)?)?")
@@ -24,7 +24,7 @@ def _preload(value: object) -> object:
         )
     for index, name in enumerate(value):
         if not isinstance(name, str) or not _MODULE.fullmatch(name) or name in ("auto", "none"):
-            raise Mistake(
+            raise FieldError(
                 (index,), f"got {name!r:.80}; write a module's name as `import` takes it, such as torch.optim"
             )
     return tuple(value)
@@ -54,8 +54,10 @@ def check_preload(preload: Preload, argv: Sequence[str], *, nodes: int) -> None:
     if isinstance(preload, str):
         return
     if nodes > 1:
-        raise Mistake(("trial", "preload"), f"a trial on {nodes} nodes always starts in fresh interpreters; remove it")
+        raise FieldError(
+            ("trial", "preload"), f"a trial on {nodes} nodes always starts in fresh interpreters; remove it"
+        )
     if not python_of(argv):
         command = f"{' '.join(argv):.60}"
         remedy = "write the command as [python, train.py] or [python, -m, package.train], or remove this"
-        raise Mistake(("trial", "preload"), f"modules cannot be preloaded for the command {command!r}; {remedy}")
+        raise FieldError(("trial", "preload"), f"modules cannot be preloaded for the command {command!r}; {remedy}")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
-from kubesweep_api.base import Authored, Mistake, suggest
+from kubesweep_api.base import FieldError, ManifestModel, suggest
 from kubesweep_api.values import Count, Duration, Number, Parameters, Positive, Scalar, as_text
 
 ALGORITHMS = ("bayesian", "random", "grid", "sobol", "tpe", "cmaes")
@@ -17,7 +17,7 @@ MetricName = Annotated[str, Field(min_length=1, max_length=128)]
 Steps = Annotated[Positive, Field(le=10**12)]
 
 
-class Objective(Authored):
+class Objective(ManifestModel):
     metric: MetricName
     """The name that the script prints, such as val_loss in "val_loss=0.4"."""
     direction: Direction
@@ -36,11 +36,13 @@ class Objective(Authored):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.holdout == self.metric:
-            raise Mistake(("holdout",), f"{self.metric!r} is also the objective; search on a validation metric instead")
+            raise FieldError(
+                ("holdout",), f"{self.metric!r} is also the objective; search on a validation metric instead"
+            )
         return self
 
 
-class Algorithm(Authored):
+class Algorithm(ManifestModel):
     name: Annotated[str, Field(max_length=128)] = "bayesian"
     """bayesian, random, grid, sobol, tpe, cmaes, or a DOMAIN/NAME that an administrator has registered."""
     seed: Annotated[Count, Field(lt=2**32)] = 0
@@ -62,7 +64,7 @@ class Algorithm(Authored):
         return name
 
 
-class Scheduler(Authored):
+class Scheduler(ManifestModel):
     name: SchedulerName = "none"
     """How long each configuration trains. With none, every trial trains to its end."""
     max_steps: Steps | None = None
@@ -94,16 +96,16 @@ class Scheduler(Authored):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.name != "none" and self.max_steps is None:
-            raise Mistake(("maxSteps",), f"scheduler {self.name} needs maxSteps; set it to a full training's steps")
+            raise FieldError(("maxSteps",), f"scheduler {self.name} needs maxSteps; set it to a full training's steps")
         if self.max_steps is not None and self.lowest_rung > self.max_steps:
-            raise Mistake(("minSteps",), f"minSteps {self.min_steps} is above maxSteps {self.max_steps}; lower it")
+            raise FieldError(("minSteps",), f"minSteps {self.min_steps} is above maxSteps {self.max_steps}; lower it")
         for field in ("population", "interval"):
             if getattr(self, field) is not None and self.name != "pbt":
-                raise Mistake((field,), f"only scheduler pbt takes {field}, not {self.name}; remove it")
+                raise FieldError((field,), f"only scheduler pbt takes {field}, not {self.name}; remove it")
         return self
 
 
-class Budget(Authored):
+class Budget(ManifestModel):
     trials: Annotated[Positive, Field(le=100_000)] | None = None
     """Configurations to try, whatever their outcome. Started trials still finish their rungs."""
     steps: Positive | None = None
@@ -120,7 +122,7 @@ class Budget(Authored):
         return f"budget.{limit} ({as_text(self.to_json()[limit])})"
 
 
-class KnownResult(Authored):
+class KnownResult(ManifestModel):
     parameters: Parameters
     """The configuration that was trained."""
     objective: Number
@@ -129,7 +131,7 @@ class KnownResult(Authored):
     """The step at which it had that score. Unset, it was fully trained."""
 
 
-class WarmStart(Authored):
+class WarmStart(ManifestModel):
     experiments: Annotated[tuple[Annotated[str, Field(max_length=253)], ...], Field(max_length=16)] = ()
     """Earlier Experiments in this namespace whose results inform the search. They use no budget."""
     points: Annotated[tuple[Parameters, ...], Field(max_length=1000)] = ()
@@ -138,7 +140,7 @@ class WarmStart(Authored):
     """Results from elsewhere, which inform the search as earlier Experiments do."""
 
 
-class Confirm(Authored):
+class Confirm(ManifestModel):
     top: Annotated[Positive, Field(le=20)] = 3
     """How many of the best configurations to train again."""
     seeds: Annotated[Positive, Field(ge=2, le=100)] = 5

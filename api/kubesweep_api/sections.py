@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from kubesweep_api.base import Authored, Json
+from kubesweep_api.base import Json, ManifestModel
 from kubesweep_api.checkpoints import Checkpoints
 from kubesweep_api.metrics import Metrics
 from kubesweep_api.parameters import MAX_DIMENSIONS, Parameter
@@ -20,7 +20,7 @@ from kubesweep_api.values import Count, Duration, Flag, Positive
 MAX_PER_WORKER = 16
 
 
-class TrialOptions(Authored):
+class TrialOptions(ManifestModel):
     container: Annotated[str, Field(max_length=63)] | None = None
     """The container that trains. Unset, the first."""
     timeout: Duration | None = None
@@ -43,7 +43,7 @@ class TrialOptions(Authored):
         return self.reuse_pods or self.per_worker > 1
 
 
-class SpecSections(Authored):
+class SpecSections(ManifestModel):
     objective: Objective
     """The metric to optimize."""
     parameters: Annotated[tuple[Parameter, ...], Field(min_length=1, max_length=MAX_DIMENSIONS)]

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError, WithJsonSchema
 from pydantic_core import to_json
 
-from kubesweep_api.base import Json, Mistake, Model, mistakes_in
+from kubesweep_api.base import FieldError, Json, Model, field_errors_in
 from kubesweep_api.placeholders import PLACEHOLDER
 
 MAX_CONTAINERS = 16
@@ -102,15 +102,15 @@ def _check_outline(template: Json) -> Json:
     try:
         _Outline.model_validate(template)
     except ValidationError as error:
-        raise mistakes_in(error)[0] from None
+        raise field_errors_in(error)[0] from None
     pod = template["spec"]
     if pod.get("restartPolicy", "Never") != "Never":
-        raise Mistake(("spec", "restartPolicy"), f"got {pod['restartPolicy']!r}; remove it and set trial.retries")
+        raise FieldError(("spec", "restartPolicy"), f"got {pod['restartPolicy']!r}; remove it and set trial.retries")
     for field in ("containers", "initContainers", "volumes"):
         for index, item in enumerate(pod.get(field, ())):
             if str(item.get("name")).startswith(RESERVED_PREFIX):
                 message = f"{item['name']!r} starts with {RESERVED_PREFIX!r}, which is reserved; rename it"
-                raise Mistake(("spec", field, index, "name"), message)
+                raise FieldError(("spec", field, index, "name"), message)
     return template
 
 

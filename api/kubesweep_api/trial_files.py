@@ -10,7 +10,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from kubesweep_api.base import Mistake
+from kubesweep_api.base import FieldError
 from kubesweep_api.file_formats import FORMATS
 from kubesweep_api.placeholders import PLACEHOLDER, substitute
 from kubesweep_api.spelling import Passed, as_argument, as_literal
@@ -83,7 +83,7 @@ def _parts(name: str, text: str) -> tuple[str | _Slot, ...]:
 
 def _check_size(size: int, subject: str) -> None:
     if size > MAX_BYTES:
-        raise Mistake(
+        raise FieldError(
             (), f"{subject} take {size:,} bytes, and the limit is {MAX_BYTES:,}; move fixed parts to the image"
         )
 
@@ -104,15 +104,15 @@ def _check_files(files: dict[str, str]) -> dict[str, str]:
     _check_size(sum(len(text.encode()) for text in files.values()), "the files")
     for name, text in files.items():
         if problem := _name_problem(name, set(files)):
-            raise Mistake((name,), f"the name {name!r:.80} {problem}")
+            raise FieldError((name,), f"the name {name!r:.80} {problem}")
         if "\0" in text:
-            raise Mistake((name,), "it has a NUL character; only text files can be written")
+            raise FieldError((name,), "it has a NUL character; only text files can be written")
         try:
             _parts(name, text)
         except ValueError as error:
             kind = PurePosixPath(name).suffix[1:].upper().replace("YML", "YAML")
             remedy = "correct it, and put quotes around a placeholder that is part of a longer value"
-            raise Mistake((name,), f"it is not valid {kind} ({error}); {remedy}") from None
+            raise FieldError((name,), f"it is not valid {kind} ({error}); {remedy}") from None
     return files
 
 

@@ -108,7 +108,7 @@ class Bench:
         )
         run = Run(rung)
 
-        def hear(report):
+        def on_report(report):
             """Does what the operator does: it shares what was learned about saves, and pauses at the rung."""
             self._save_patterns |= dict.fromkeys(report.save_patterns)
             run.values, run.exit, run.tail = dict(report.progress.curve), report.exit, report.progress.tail
@@ -118,6 +118,6 @@ class Bench:
             wanted = None if stop_at_first_report and run.values else assignment
             worker.follow(Order(id="", run=wanted, pause=pause, save_patterns=tuple(self._save_patterns)))
 
-        worker = LocalWorker(assignment, self._folder / "log", self._reaper, hear)
+        worker = LocalWorker(assignment, self._folder / "log", self._reaper, on_report)
         await worker.run([Command(case.argv(checkpoint, scratch), {})], self._server)
         return run

@@ -9,7 +9,7 @@ from kubesweep.sweep import Sweep
 from kubesweep.targets import Target, follow, open_target
 from kubesweep.terminal.overview import watch_until_ended
 from kubesweep.terminal.screen import open_console
-from kubesweep_api.base import Mistake
+from kubesweep_api.base import FieldError
 from kubesweep_api.experiment import Experiment
 
 
@@ -26,8 +26,8 @@ def run(experiment: Experiment, folder: str | PathLike[str] | None = None, *, pr
     try:
         with shown.live():
             sweep = run_in(folder_for(experiment, folder), experiment, shown)
-    except Mistake as mistake:
-        raise InputError(str(mistake)) from None
+    except FieldError as field_error:
+        raise InputError(str(field_error)) from None
     if not (sweep.ended or experiment.spec.suspend):
         raise KeyboardInterrupt
     return sweep

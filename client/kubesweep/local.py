@@ -61,7 +61,7 @@ def as_run_here(experiment: Experiment) -> Experiment:
 
 
 def run_in(folder: Path, experiment: Experiment, observer: Observer) -> Sweep:
-    """Runs or resumes the sweep until it ends or is interrupted. Raises InputError, and Mistake for the spec."""
+    """Runs or resumes the sweep until it ends or is interrupted. Raises InputError, and FieldError for the spec."""
     target = FolderTarget(folder)
     recorder = _Recorder(GrowingCsv(folder / TRIALS_CSV, experiment), observer)
     with folder_errors():

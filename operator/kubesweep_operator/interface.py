@@ -20,7 +20,7 @@ class Blocked(Exception):
     """The request was refused for a reason that may go away, such as a full quota."""
 
 
-class Crowded(Blocked):
+class PodQuotaFull(Blocked):
     """Blocked by a limit on the number of pods, which deleting finished workers can free."""
 
 
@@ -78,19 +78,19 @@ class Worker:
     stuck_on: str | None = None
     ending: Ending | None = None
     # False while more details of the ending may arrive, from the sidecar or from the other nodes.
-    settled: bool = True
+    is_ending_known: bool = True
     # Whether a report of exit 0 is enough, which it is not while other nodes may yet fail.
-    alone: bool = True
+    is_single_node: bool = True
     # Whether some of its nodes hold GPUs while others wait for theirs.
-    half_placed: bool = False
+    partly_scheduled: bool = False
     # Without a sidecar it can be stopped only by force.
     takes_orders: bool = True
     # Whether it still holds, or may come to hold, resources.
     alive: bool = True
     # Whether other containers would keep it alive after the trainer's exit.
-    has_companions: bool = False
+    has_other_containers: bool = False
     # Set once it is being deleted: when it should be gone.
-    leaves_at: datetime | None = None
+    deletion_deadline: datetime | None = None
     gone: bool = False
 
 
@@ -124,11 +124,11 @@ class Backend(Protocol):
     async def save_status(self, status: ExperimentStatus) -> None: ...
 
     async def start_worker(self, experiment: Experiment, trial: Trial, assignment: Assignment) -> Worker:
-        """Makes the worker of the trial's open attempt. May raise `Blocked`, or `Mistake` for a bad template."""
+        """Makes the worker of the trial's open attempt. May raise `Blocked`, or `FieldError` for a bad template."""
 
     def send(self, worker: str, order: Order) -> None: ...
 
-    async def salvage(self, worker: Worker, assignment: Assignment) -> Report | None:
+    async def report_from_log(self, worker: Worker, assignment: Assignment) -> Report | None:
         """Rebuilds the last report from the log of a worker that ended without one. None if the log is gone too."""
 
     async def end_worker(self, worker: Worker) -> None:
@@ -139,5 +139,5 @@ class Backend(Protocol):
     async def discard_checkpoints(self, experiment: Experiment, trial: Trial, folders: Sequence[str]) -> None:
         """Returns when they are gone. `trial` is one of those that wrote them. May raise `Blocked`."""
 
-    def announce(self, reason: str, message: str, *, warning: bool = False) -> None:
+    def record_event(self, reason: str, message: str, *, warning: bool = False) -> None:
         """Records an event for the user: a Kubernetes Event in a cluster."""

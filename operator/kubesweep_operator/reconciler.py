@@ -11,7 +11,7 @@ from kubesweep_api.status import ExperimentStatus
 from kubesweep_operator.clock import utc_now
 from kubesweep_operator.interface import Backend, Unavailable, Worker
 from kubesweep_operator.policy.budgets import restore_deleted_spending, spending, time_left
-from kubesweep_operator.policy.verdict import Verdict
+from kubesweep_operator.policy.end_cause import EndCause
 from kubesweep_operator.run_pass import PassRunner
 from kubesweep_operator.state.timers import Timers
 from kubesweep_operator.state.trials import Save, Trials
@@ -40,9 +40,9 @@ class Reconciler:
     ) -> None:
         self.status: ExperimentStatus = experiment.status
         self.workers = Workers()
-        self.woken = asyncio.Event()
+        self.wake_event = asyncio.Event()
         self._experiment = experiment
-        self._rejection: Verdict | None = None
+        self._rejection: EndCause | None = None
         self._interrupted = False
         self._backend = backend
         self._suggest = suggest
@@ -57,7 +57,7 @@ class Reconciler:
         return self._experiment.replace(status=self.status)
 
     @property
-    def at_rest(self) -> bool:
+    def is_finished(self) -> bool:
         """Whether the sweep has ended, for this generation of its spec, and the store says so."""
         stored = self._status_writer.stored
         return stored.phase.ended and stored.observed_generation == self._experiment.metadata.generation
@@ -65,45 +65,45 @@ class Reconciler:
     @property
     def drained(self) -> bool:
         """Whether nothing runs and everything is stored."""
-        return self.at_rest or (self._runner is not None and self._runner.drained)
+        return self.is_finished or (self._runner is not None and self._runner.drained)
 
     def edit(self, experiment: Experiment) -> None:
         self._experiment, self._rejection = experiment, None
-        self.woken.set()
+        self.wake_event.set()
 
-    def reject_edit(self, generation: int, verdict: Verdict) -> None:
+    def reject_edit(self, generation: int, end_cause: EndCause) -> None:
         """Running trials finish under the last valid spec. Nothing new starts."""
         self._experiment = self._experiment.replace(metadata=self._experiment.metadata.replace(generation=generation))
-        self._rejection = verdict
-        self.woken.set()
+        self._rejection = end_cause
+        self.wake_event.set()
 
     def interrupt(self) -> None:
         """Stops every attempt without failing its trial, so that this process can exit and another can resume."""
         self._interrupted = True
-        self.woken.set()
+        self.wake_event.set()
 
     def observe_trial(self, number: int, *, stop: bool | None) -> None:
         """`stop` is the trial's `spec.stop`, or None if the trial was deleted."""
-        if self.at_rest:
+        if self.is_finished:
             return
         known = self._runner.trials.by_number.get(number) if self._runner else None
         # Nearly all events come from our own writes.
         if self._runner is None or stop != (known.spec.stop if known else None):
             self._watch_events[number] = stop
-            self.woken.set()
+            self.wake_event.set()
 
     def observe_worker(self, worker: Worker, *, deleted: bool = False) -> None:
-        if self.at_rest:
+        if self.is_finished:
             return
         if deleted:
             self.workers.observe_deletion(worker, self._clock())
         else:
             self.workers.observe(worker)
-        self.woken.set()
+        self.wake_event.set()
 
-    def hear(self, worker: str, report: Report) -> None:
-        if not self.at_rest and self.workers.observe_report(worker, report):
-            self.woken.set()
+    def on_report(self, worker: str, report: Report) -> None:
+        if not self.is_finished and self.workers.observe_report(worker, report):
+            self.wake_event.set()
 
     def seconds_left(self) -> float | None:
         """Seconds until a budget runs out. Workers enforce this limit if the operator becomes unreachable."""
@@ -115,8 +115,8 @@ class Reconciler:
 
     async def reconcile(self) -> datetime | None:
         """One pass. Returns when the next is due if nothing happens before."""
-        self.woken.clear()
-        if self.at_rest:
+        self.wake_event.clear()
+        if self.is_finished:
             return None
         runner = self._runner = self._runner or await self._load()
         runner.timers.begin_pass(self._clock())
@@ -151,7 +151,7 @@ class Reconciler:
                 await asyncio.sleep(0)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(None if due is None else (due - self._clock()).total_seconds()):
-                        await self.woken.wait()
+                        await self.wake_event.wait()
         finally:
             self.close()
 
@@ -179,6 +179,6 @@ class Reconciler:
             Timers(self._clock()),
             backend=self._backend,
             suggest=self._suggest,
-            wake=self.woken.set,
+            wake=self.wake_event.set,
             kept_workers=self._kept_workers,
         )

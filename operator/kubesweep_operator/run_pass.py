@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from kubesweep_api.base import Mistake
+from kubesweep_api.base import FieldError
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.names import ExperimentReason
 from kubesweep_api.search import KnownResult
@@ -14,8 +14,8 @@ from kubesweep_operator.policy.budgets import Spending
 from kubesweep_operator.policy.confirm_budget import search_budget
 from kubesweep_operator.policy.confirmation import with_confirmation
 from kubesweep_operator.policy.costs import with_costs
+from kubesweep_operator.policy.end_cause import EndCause
 from kubesweep_operator.policy.result_warnings import waste_warnings
-from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.specs.manifest_warnings import manifest_warnings
 from kubesweep_operator.state.sweep import Sweep
 from kubesweep_operator.state.timers import Timers
@@ -69,47 +69,47 @@ class PassRunner:
         # Learn what has happened.
         await self._store.reread_changed(watch_events)
         await track_attempts(sweep, trials, workers, timers, self._backend)
-        status = summary.tick(status, trials.first_start, running=not suspended, now=timers.now)
+        status = summary.update_clock(status, trials.first_start, running=not suspended, now=timers.now)
         spent = budgets.spending(trials, status.clock, timers.now)
 
         # Decide, by changing Trials in memory.
         allowed = self._limits.enforce(spent, interrupted=interrupted)
-        verdict = await self._search(spent) if allowed.search else allowed.verdict
+        end_cause = await self._search(spent) if allowed.search else allowed.end_cause
         if allowed.starts:
-            reruns_remain = verdict and await start_reruns(sweep.experiment, trials, spent, self._store.create)
+            reruns_remain = end_cause and await start_reruns(sweep.experiment, trials, spent, self._store.create)
             assign_slots(sweep, trials, workers, timers)
-            verdict = None if reruns_remain or trials.unfinished else verdict
+            end_cause = None if reruns_remain or trials.unfinished else end_cause
         pause_trials(trials, timers, self._undecided() if allowed.search else ())
 
         # Store the decisions, and only then act on them.
         await self._store.save_due()
-        if mistake := await self._worker_sync.sync_attempts():
-            self._reject_spec(mistake)
+        if field_error := await self._worker_sync.sync_attempts():
+            self._reject_spec(field_error)
         # A worker that ends later in this pass starts another pass, which must still release it.
         all_released = not workers.any_alive
-        await self._worker_sync.release_unused(more_to_come=not (verdict or suspended))
-        is_over = verdict is not None and not trials.open
+        await self._worker_sync.release_unused(more_to_come=not (end_cause or suspended))
+        is_over = end_cause is not None and not trials.open
         self._pruner.prune(sweep, sweep_is_over=is_over)
 
-        finished = verdict is not None and is_over and await self._review(verdict)
+        finished = end_cause is not None and is_over and await self._review(end_cause)
         finished = finished and all_released and self.drained and not self._pruner.is_busy
         if workers.has_changes or Save.NOW in trials.unsaved.values():
             self._wake()
-        return self._status(status, verdict, finished=finished, interrupted=interrupted)
+        return self._status(status, end_cause, finished=finished, interrupted=interrupted)
 
     @property
     def drained(self) -> bool:
         return not (self.trials.open or self.trials.unsaved or self.workers.any_alive)
 
-    async def adopt(self, experiment: Experiment, rejection: Verdict | None) -> None:
+    async def adopt(self, experiment: Experiment, rejection: EndCause | None) -> None:
         """Switches to a new generation of the spec, if `experiment` is one."""
         if experiment is self._adopted:
             return
         spec, problem = experiment.spec, None
         try:
             priors, warnings = await load_warm_start(spec, self._backend, begun=bool(self.trials.by_number))
-        except Mistake as mistake:
-            priors, warnings, problem = [], [], mistake
+        except FieldError as field_error:
+            priors, warnings, problem = [], [], field_error
         self._requester.close()
         self._use_spec(experiment, priors)
         self._adopted, self._warnings = experiment, [*manifest_warnings(experiment), *warnings]
@@ -129,8 +129,8 @@ class PassRunner:
         search = sweep.spec.search(tuple(priors))
         self._requester = SuggestionRequester(search, trials, timers, self._suggest, self._wake)
 
-    async def _search(self, spent: Spending) -> Verdict | None:
-        """Asks the suggestion service and applies its answer. Returns a verdict once the search is over."""
+    async def _search(self, spent: Spending) -> EndCause | None:
+        """Asks the suggestion service and applies its answer. Returns why the search is over, if it is."""
         sweep, trials, requester, now = self._sweep, self.trials, self._requester, self.timers.now
         if self._store.blocked.is_ready_or_wake():
             budget = search_budget(trials, spent)
@@ -144,8 +144,8 @@ class PassRunner:
                     self._wake()
                 elif not self._store.blocked.problem:
                     requester.outage.fail("none of its decisions could be carried out")
-        except Mistake as mistake:
-            self._reject_spec(mistake)
+        except FieldError as field_error:
+            self._reject_spec(field_error)
         return end_search(trials, now, exhausted=requester.exhausted) if requester.has_nothing_to_start else None
 
     def _undecided(self) -> set[int]:
@@ -154,22 +154,22 @@ class PassRunner:
             self._wake()
         return undecided
 
-    async def _review(self, verdict: Verdict) -> bool:
+    async def _review(self, end_cause: EndCause) -> bool:
         """Asks for the last warnings about a search that is over. Returns whether the wait for them is over."""
         requester = self._requester
-        if verdict.reason is ExperimentReason.INVALID_SPEC or not any(self.trials.leaders()):
+        if end_cause.reason is ExperimentReason.INVALID_SPEC or not any(self.trials.leaders()):
             return True
         requester.ask_for_review()
         try:
             await requester.answer()
-        except Mistake:
+        except FieldError:
             return True
         if not (requester.review_is_current or requester.is_waiting or requester.outage.problem):
             self._wake()
         return requester.review_is_current or self.timers.has_lasted_or_wake("review", REVIEW_SECONDS)
 
     def _status(
-        self, status: ExperimentStatus, verdict: Verdict | None, *, finished: bool, interrupted: bool
+        self, status: ExperimentStatus, end_cause: EndCause | None, *, finished: bool, interrupted: bool
     ) -> ExperimentStatus:
         sweep, trials, timers, requester = self._sweep, self.trials, self.timers, self._requester
         findings = with_confirmation(requester.warnings, trials) if finished else requester.warnings
@@ -177,11 +177,11 @@ class PassRunner:
         warnings += waste_warnings(trials, can_reuse_pods=sweep.layout.reuses_workers)
         status = summary.with_totals(status, trials, warnings, ended=finished, now=timers.now)
         status = status.replace(observed_generation=sweep.experiment.metadata.generation)
-        if verdict and finished:
-            return summary.concluded(status, summary.judge_result(verdict, trials), timers.now)
+        if end_cause and finished:
+            return summary.as_ended(status, summary.fail_if_no_result(end_cause, trials), timers.now)
         is_slow = requester.is_waiting and timers.has_lasted_or_wake("slow answer", SLOW_ANSWER_SECONDS)
         obstacles = (
-            f"ending: {verdict.message}" if verdict else None,
+            f"ending: {end_cause.message}" if end_cause else None,
             "interrupted; run it again to resume" if interrupted else None,
             "suspended; set suspend to false to resume" if sweep.spec.suspend else None,
             self._worker_sync.blocked.problem,
@@ -192,6 +192,6 @@ class PassRunner:
         message = describe_progress(trials, self.workers, timers, obstacles)
         return summary.in_progress(status, suspended=interrupted or sweep.spec.suspend, message=message)
 
-    def _reject_spec(self, mistake: Mistake) -> None:
-        self._limits.reject_spec(mistake)
+    def _reject_spec(self, field_error: FieldError) -> None:
+        self._limits.reject_spec(field_error)
         self._wake()

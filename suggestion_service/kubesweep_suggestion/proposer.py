@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kubesweep_api.base import Mistake, suggest
+from kubesweep_api.base import FieldError, suggest
 from kubesweep_api.values import Parameters, identity
 from kubesweep_suggestion.algorithms.base import Algorithm, Ask, Context
 from kubesweep_suggestion.history import Run
@@ -58,27 +58,27 @@ def _matches(configuration: Parameters, point: Parameters) -> bool:
     return all(name in configuration and identity(configuration[name]) == identity(v) for name, v in point.items())
 
 
-def usable_points(space: Space, points: Sequence[Parameters]) -> tuple[list[Parameters], list[Mistake]]:
+def usable_points(space: Space, points: Sequence[Parameters]) -> tuple[list[Parameters], list[FieldError]]:
     """The warm-start points that lie in the space, and what is wrong with each of the others."""
-    usable, mistakes = [], []
+    usable, field_errors = [], []
     for index, point in enumerate(points):
         try:
             _check_point(space, index, point)
-        except Mistake as mistake:
-            mistakes.append(mistake)
+        except FieldError as field_error:
+            field_errors.append(field_error)
         else:
             usable.append(point)
-    return usable, mistakes
+    return usable, field_errors
 
 
 def _check_point(space: Space, index: int, point: Parameters) -> None:
     path = ("warmStart", "points", index)
     for name, value in point.items():
         if name not in space.columns:
-            raise Mistake((*path, name), f"there is no parameter {name!r}; {suggest(name, space.columns)}")
+            raise FieldError((*path, name), f"there is no parameter {name!r}; {suggest(name, space.columns)}")
         if not (axis := space.axes[space.columns[name]]).takes(value):
             problem = f"{name} must be {axis.parameter.allowed_values}, got {value!r:.80}"
-            raise Mistake((*path, name), f"{problem}; change the point or the parameter")
+            raise FieldError((*path, name), f"{problem}; change the point or the parameter")
     completions = permitted(space, np.random.default_rng(0), point, effort=0.1)
     if not any(_matches(completion, point) for completion in completions):
-        raise Mistake(path, f"{point!r:.200} breaks a constraint or sets an inactive parameter; change or remove it")
+        raise FieldError(path, f"{point!r:.200} breaks a constraint or sets an inactive parameter; change or remove it")

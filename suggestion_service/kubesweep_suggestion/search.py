@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from kubesweep_api.base import Mistake
+from kubesweep_api.base import FieldError
 from kubesweep_api.suggestion import Answer, Question, SearchSpec, TrialRecord
 from kubesweep_suggestion.algorithms import ALGORITHMS
 from kubesweep_suggestion.algorithms.base import Context
@@ -42,14 +42,14 @@ class Outline:
 class Search:
     """An answer depends only on the spec, the history and the question, not on how the history arrived.
 
-    Raises Mistake for a spec that can never work. Not for use by two threads at once.
+    Raises FieldError for a spec that can never work. Not for use by two threads at once.
     """
 
     def __init__(self, spec: SearchSpec, *, begun: bool = False) -> None:
         """Once a sweep has `begun`, a warm-start point that an edit has put outside the space is only a warning."""
         if spec.algorithm.name not in ALGORITHMS:
             remedy = f"ask an administrator to register it, or use one of: {', '.join(ALGORITHMS)}"
-            raise Mistake(("algorithm", "name"), f"no service is registered for {spec.algorithm.name!r}; {remedy}")
+            raise FieldError(("algorithm", "name"), f"no service is registered for {spec.algorithm.name!r}; {remedy}")
         self.spec = spec
         self._space = Space(spec.parameters, spec.constraints)
         check_feasible(self._space)

@@ -14,7 +14,7 @@ from cachetools import TTLCache
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from pydantic import ValidationError
 
-from kubesweep_api.base import Mistake, Model, mistakes_in
+from kubesweep_api.base import FieldError, Model, field_errors_in
 from kubesweep_api.suggestion import SUGGEST_PATH, Refusal, SuggestRequest, SuggestResponse
 from kubesweep_suggestion.search import Search
 
@@ -97,7 +97,7 @@ class Service:
         try:
             request = SuggestRequest.model_validate_json(body)
         except ValidationError as error:
-            raise web.HTTPBadRequest(text="\n".join(map(str, mistakes_in(error)[:10]))) from None
+            raise web.HTTPBadRequest(text="\n".join(map(str, field_errors_in(error)[:10]))) from None
         if (request.search is None) == (request.cursor is None):
             raise web.HTTPBadRequest(text="send either search, with the whole history, or cursor")
         following = request.question.next_number
@@ -111,9 +111,9 @@ class Service:
                 if request.search
                 else self._cache.take(request.cursor or "")
             )
-        except Mistake as mistake:
-            log.info("Refused a search", extra={"mistake": str(mistake)})
-            return _json(Refusal(path=mistake.path, message=mistake.message), HTTPStatus.UNPROCESSABLE_ENTITY)
+        except FieldError as field_error:
+            log.info("Refused a search", extra={"mistake": str(field_error)})
+            return _json(Refusal(path=field_error.path, message=field_error.message), HTTPStatus.UNPROCESSABLE_ENTITY)
         if search is None:
             raise web.HTTPGone(text="this cursor is unknown or used; send search with the whole history")
         search.observe(request.trials)

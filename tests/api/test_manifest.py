@@ -3,7 +3,7 @@ from functools import reduce
 import pytest
 from pydantic import ValidationError
 
-from kubesweep_api.base import Mistake, mistakes_in
+from kubesweep_api.base import FieldError, field_errors_in
 from kubesweep_api.edits import check_edit
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.template import gpus_of
@@ -63,9 +63,9 @@ def test_a_mistake_names_its_field_and_its_remedy(changes, field, remedy):
     with pytest.raises(ValidationError) as refusal:
         Experiment.model_validate(manifest(**changes))
 
-    mistake = mistakes_in(refusal.value)[0]
-    assert mistake.field == field
-    assert remedy in mistake.message
+    field_error = field_errors_in(refusal.value)[0]
+    assert field_error.field == field
+    assert remedy in field_error.message
 
 
 def test_a_manifest_survives_being_stored():
@@ -105,7 +105,7 @@ def test_which_edits_keep_results_comparable(changes, before_results, after_resu
     def is_allowed(trial):
         try:
             check_edit(experiment().spec, experiment(**changes).spec, [trial])
-        except Mistake as refusal:
+        except FieldError as refusal:
             return "warmStart" not in refusal.message
         return True
 

@@ -7,7 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from kubesweep_api.base import Mistake, mistakes_in
+from kubesweep_api.base import FieldError, field_errors_in
 from kubesweep_api.edits import check_edit
 from kubesweep_api.trial_files import MAX_BYTES, fill_files
 from tests.manifests import choices, experiment
@@ -114,14 +114,14 @@ def test_a_mistake_names_the_field_and_a_remedy(files, spec, remedy):
     with pytest.raises(ValidationError) as refusal:
         experiment(trial={"files": files}, **spec)
 
-    mistake = mistakes_in(refusal.value)[0]
-    assert mistake.field.startswith("spec.trial.files")
-    assert remedy in mistake.message
+    field_error = field_errors_in(refusal.value)[0]
+    assert field_error.field.startswith("spec.trial.files")
+    assert remedy in field_error.message
 
 
 def test_files_are_fixed_once_there_is_a_result():
     old, new = (experiment(trial={"files": {"a": text}}).spec for text in "ab")
     check_edit(old, new, [pending()])
 
-    with pytest.raises(Mistake, match=r"spec\.trial\.files"):
+    with pytest.raises(FieldError, match=r"spec\.trial\.files"):
         check_edit(old, new, [finished(1, [(1, 0.5)])])

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 import kubesweep as api
-from kubesweep.results.page.shelf import Shelf
+from kubesweep.results.page.registry import SweepRegistry
 from kubesweep.targets import api_server
 from kubesweep_api.names import EXPERIMENT_UID_LABEL
 from tests.client.support import EXPORT, FIXTURES, kubesweep, rows_of, write
@@ -114,19 +114,19 @@ def test_looking_in_the_wrong_place_is_explained(cluster, arguments, message):
 
 def test_the_dashboard_offers_the_namespace_and_the_runs_here(cluster):
     shutil.copytree(FIXTURES / "run-folder-1", "sweeps/stored")
-    shelf = Shelf([])
-    assert list(shelf.experiments()) == ["stored", "stored.local"]
-    assert "its pod is gone" in shelf.view("stored").log("3")
-    assert shelf.view("stored.local").log("3").startswith("no such dataset")
-    assert list(Shelf([], namespace="team").experiments()) == ["stored"]
+    registry = SweepRegistry([])
+    assert list(registry.experiments()) == ["stored", "stored.local"]
+    assert "its pod is gone" in registry.view("stored").log("3")
+    assert registry.view("stored.local").log("3").startswith("no such dataset")
+    assert list(SweepRegistry([], namespace="team").experiments()) == ["stored"]
 
 
 def test_without_a_cluster_the_dashboard_offers_the_runs_here_if_there_are_any():
     assert "no usable cluster" in kubesweep("dashboard").stderr
     shutil.copytree(FIXTURES / "run-folder-1", "sweeps/stored")
-    shelf = Shelf([])
-    assert list(shelf.experiments()) == ["stored.local"]
-    assert "no usable cluster" in shelf.problem
+    registry = SweepRegistry([])
+    assert list(registry.experiments()) == ["stored.local"]
+    assert "no usable cluster" in registry.problem
 
 
 def test_status_shows_why_a_spec_that_cannot_be_read_failed(cluster):

@@ -3,7 +3,7 @@ import socket
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
-from kubesweep.results.page import live, shelf
+from kubesweep.results.page import live, registry
 from kubesweep.results.page.dashboard import dashboard_app
 from tests.results.support import HOSTILE, ODD_SWEEPS, exported, hostile
 
@@ -11,7 +11,7 @@ from tests.results.support import HOSTILE, ODD_SWEEPS, exported, hostile
 @pytest.fixture
 async def client(tmp_path, monkeypatch):
     monkeypatch.setattr(live, "REST_PER_BUILD", 0)
-    async with TestClient(TestServer(dashboard_app(shelf.Shelf([exported(hostile(), tmp_path)])))) as client:
+    async with TestClient(TestServer(dashboard_app(registry.SweepRegistry([exported(hostile(), tmp_path)])))) as client:
         yield client
 
 

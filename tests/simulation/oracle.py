@@ -21,7 +21,7 @@ def _check_end(world):
     assert status.phase is ExperimentPhase.SUCCEEDED or (may_lack_result and status.phase.ended), status.message
     assert status.trials.total == len(world.trials)
     assert not [pod.view.name for pod in world.pods.values() if not pod.ending], "pods are left running"
-    assert len([pod for pod in world.pods.values() if not pod.view.leaves_at]) <= KEPT_PODS
+    assert len([pod for pod in world.pods.values() if not pod.view.deletion_deadline]) <= KEPT_PODS
     parts = status.gpu_hours_starting + status.gpu_hours_training + status.gpu_hours_idle + status.gpu_hours_lost
     assert abs(parts - status.gpu_hours) < 1e-5, "the four accounts do not add up"
 

@@ -77,10 +77,10 @@ class Pod:
 
     def _be_noticed(self, ending):
         self.last_reports = [lane.report for lane in self.lanes if lane.report]
-        if self.view.leaves_at:
+        if self.view.deletion_deadline:
             ending = replace(ending, reason=TrialReason.INTERRUPTED, message="its pod was deleted")
         self.change(ending=ending, alive=False)
-        if self.view.leaves_at:
+        if self.view.deletion_deadline:
             self.vanish()
 
     def terminate(self):
@@ -93,8 +93,8 @@ class Pod:
     def delete(self):
         if not self.view.alive:
             self.vanish()
-        elif not self.view.leaves_at:
-            self.change(leaves_at=self.world.now())
+        elif not self.view.deletion_deadline:
+            self.change(deletion_deadline=self.world.now())
             self.terminate()
 
     def vanish(self):

@@ -86,7 +86,7 @@ async def test_a_pod_on_a_lost_node_is_given_up():
     await world.run(until=lambda: world.time > 2)
     (stuck,) = world.pods.values()
     stuck.lanes[0].running, stuck.ending = None, True
-    stuck.change(leaves_at=world.now())
+    stuck.change(deletion_deadline=world.now())
     await world.run()
 
     check(world)

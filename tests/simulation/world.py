@@ -79,14 +79,14 @@ class World:
 
     async def run(self, until=None):
         """Until the condition holds, or by default until the sweep has ended."""
-        until = until or (lambda: self.operator and self.operator.reconciler.at_rest)
+        until = until or (lambda: self.operator and self.operator.reconciler.is_finished)
         passes = 0
         while not until():
             operator = self.operator
             if (
                 operator
                 and self.time >= operator.not_before
-                and (operator.reconciler.woken.is_set() or self.time >= operator.due)
+                and (operator.reconciler.wake_event.is_set() or self.time >= operator.due)
             ):
                 passes += 1
                 assert passes < 100, "the reconciler spins"
@@ -133,7 +133,7 @@ class World:
 
         def deliver(reconciler):
             for report in reports:
-                reconciler.hear(view.name, report)
+                reconciler.on_report(view.name, report)
             reconciler.observe_worker(view, deleted=deleted)
             if not (deleted or pod.exists):
                 # As the controller's audit does, for a reconciler that has loaded anew since the deletion.
@@ -155,7 +155,7 @@ class World:
             return None
         reconciler = self.operator.reconciler
         if lane.report:
-            reconciler.hear(pod.view.name, lane.report)
+            reconciler.on_report(pod.view.name, lane.report)
         if order := self.operator.orders.get((pod.view.name, lane.number)):
             left = reconciler.seconds_left()
             pod.deadline = None if left is None else self.time + left
@@ -248,7 +248,7 @@ class Operator:
         if not self.dead:
             self.orders[worker, order.lane] = order
 
-    async def salvage(self, worker, assignment):
+    async def report_from_log(self, worker, assignment):
         return None
 
     async def end_worker(self, worker):
@@ -268,5 +268,5 @@ class Operator:
         for path in [path for path in self.world.disk if path.rpartition("/")[0] in folders]:
             del self.world.disk[path]
 
-    def announce(self, reason, message, *, warning=False):
+    def record_event(self, reason, message, *, warning=False):
         pass

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kubesweep_api.base import Mistake
+from kubesweep_api.base import FieldError
 from kubesweep_api.values import as_text
 from kubesweep_suggestion.search import Search, outline
 from kubesweep_suggestion.space.space import Space
@@ -132,13 +132,13 @@ REFUSED = {
 @pytest.mark.parametrize("constraint", REFUSED, ids=lambda text: text[:30])
 def test_a_constraint_that_cannot_work_is_refused(constraint, monkeypatch):
     monkeypatch.setattr("kubesweep_suggestion.space.feasible._WORK_LIMIT", 20_000)
-    with pytest.raises(Mistake, match=REFUSED[constraint]) as caught:
+    with pytest.raises(FieldError, match=REFUSED[constraint]) as caught:
         Search(spec_of(*CONSTRAINED, constraints=["a > 0", constraint]))
     assert caught.value.path == ("constraints", 1)
 
 
 def test_constraints_that_contradict_each_other_are_refused():
-    with pytest.raises(Mistake, match="together with the other constraints for none of the 9 configurations"):
+    with pytest.raises(FieldError, match="together with the other constraints for none of the 9 configurations"):
         Search(spec_of(whole("x", 1, 9), constraints=["x < 4", "x > 5"]))
 
 
@@ -175,7 +175,7 @@ MISTAKES = {
 
 @pytest.mark.parametrize(("spec", "field", "message"), MISTAKES.values(), ids=MISTAKES)
 def test_a_search_that_can_never_work_names_the_field(spec, field, message):
-    with pytest.raises(Mistake, match=message) as caught:
+    with pytest.raises(FieldError, match=message) as caught:
         Search(spec)
     assert caught.value.field == field
 

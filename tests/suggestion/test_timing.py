@@ -5,7 +5,7 @@ import random
 import pytest
 
 from benchmarks.search.cluster import Cluster
-from kubesweep_api.base import Mistake
+from kubesweep_api.base import FieldError
 from kubesweep_api.edits import check_edit
 from kubesweep_api.search import Budget
 from kubesweep_api.suggestion import Costs, Question
@@ -97,5 +97,5 @@ def test_a_sweep_that_was_stored_with_min_steps_1_goes_on_under_its_manifest_wit
         return experiment(scheduler={"name": "asha", "maxSteps": FULL, **more}).spec
 
     check_edit(spec(minSteps=1), spec(), [pending()])
-    with pytest.raises(Mistake, match=r"spec\.scheduler\.minSteps"):
+    with pytest.raises(FieldError, match=r"spec\.scheduler\.minSteps"):
         check_edit(spec(minSteps=3), spec(), [pending()])

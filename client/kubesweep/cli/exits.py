@@ -33,6 +33,6 @@ def _explanation(error: Exception) -> str | None:
         library = str(error.name).partition(".")[0]
         remedy = 'install the report extra, as in: pip install "kubesweep[report]"'
         return f"this needs {library}; {remedy}" if library in _REPORT_EXTRA else None
-    from kubesweep_api.base import Mistake
+    from kubesweep_api.base import FieldError
 
-    return str(error) if isinstance(error, InputError | Mistake) else None
+    return str(error) if isinstance(error, InputError | FieldError) else None

@@ -37,12 +37,12 @@ def run(
     manifest, console = read_manifest(file), open_console()
     experiment, spec = as_run_here(manifest.experiment), manifest.experiment.spec
     folder, progress = folder_for(experiment, folder), Progress(experiment, console)
-    with manifest.placing_mistakes("spec"):
+    with manifest.locating_field_errors("spec"):
         cost = "; ".join(worst_case(spec, outline(spec.search().replace(points=()))))
     console.print(styled(f"{experiment.name}: {aim_of(spec)}; {cost}", "bold"))
     for doubt in (*manifest.doubts, *manifest_warnings(experiment)):
         progress.notice(f"Warning: {doubt}")
-    with manifest.placing_mistakes(), progress.live():
+    with manifest.locating_field_errors(), progress.live():
         sweep = run_in(folder, experiment, progress)
     console.print()
     console.print(overview(sweep))
@@ -78,7 +78,7 @@ def plan(
     from kubesweep.terminal.screen import open_console
 
     manifest, console = read_manifest(file), open_console()
-    with manifest.placing_mistakes("spec"):
+    with manifest.locating_field_errors("spec"):
         parts = list(plan_of(manifest.experiment, manifest.doubts, whole_pod=pod))
     for part in parts:
         console.print(part)

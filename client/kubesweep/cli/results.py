@@ -93,12 +93,12 @@ def dashboard(
 ) -> None:
     """Serve live reports and logs on localhost."""
     from kubesweep.results.page.dashboard import serve
-    from kubesweep.results.page.shelf import Shelf
+    from kubesweep.results.page.registry import SweepRegistry
 
-    shelf = Shelf(targets or (), namespace=namespace, context=context)
-    if shelf.problem:
-        typer.echo(printable(f"Only local runs are shown: {shelf.problem}"), err=True)
-    serve(shelf, port, announce=typer.echo)
+    registry = SweepRegistry(targets or (), namespace=namespace, context=context)
+    if registry.problem:
+        typer.echo(printable(f"Only local runs are shown: {registry.problem}"), err=True)
+    serve(registry, port, announce=typer.echo)
 
 
 def follow_up(

@@ -10,11 +10,11 @@ from pydantic import Field, ValidationError
 from kubesweep.errors import InputError
 from kubesweep.inputs import read_text
 from kubesweep.sweep import Sweep
-from kubesweep_api.base import Mistake, Model, mistakes_in
+from kubesweep_api.base import FieldError, Model, field_errors_in
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.names import EXPERIMENT_LABEL, GROUP
 from kubesweep_api.trial import Trial
-from kubesweep_operator.policy.summary import tick
+from kubesweep_operator.policy.summary import update_clock
 
 FORMAT_ANNOTATION = f"{GROUP}/export-format"
 FORMAT_VERSION = "1"
@@ -40,7 +40,7 @@ def json_lines(sweep: Sweep) -> Iterator[str]:
     envelope = _Envelope(kind="List", metadata=_ListMetadata(annotations={FORMAT_ANNOTATION: FORMAT_VERSION}))
     yield envelope.model_dump_json().removesuffix("}") + ',"items":[\n'
     # Stop the clock, or the elapsed time of an exported running sweep would keep growing.
-    status = tick(sweep.experiment.status, None, running=False, now=datetime.now(UTC))
+    status = update_clock(sweep.experiment.status, None, running=False, now=datetime.now(UTC))
     yield sweep.experiment.replace(status=status).model_dump_json(exclude_none=True)
     winner = sweep.winner.trial if sweep.winner else None
     for trial in sweep.trials:
@@ -81,6 +81,6 @@ def _refusal(file: Path, data: str, error: ValidationError) -> InputError:
         cause = first["msg"] if first["type"] == "json_invalid" else "it is no Kubernetes List"
         remedy = "give an experiment's name, a run folder such as sweeps/NAME, or a file from `kubesweep export`"
         return InputError(f"{file}: not an export ({cause}); {remedy}")
-    mistake = mistakes_in(error)[0]
+    field_error = field_errors_in(error)[0]
     # pydantic puts the item's kind in the path, where the file has no such field.
-    return InputError(f"{file}: {Mistake(mistake.path[:2] + mistake.path[3:], mistake.message)}")
+    return InputError(f"{file}: {FieldError(field_error.path[:2] + field_error.path[3:], field_error.message)}")

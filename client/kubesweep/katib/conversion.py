@@ -12,7 +12,7 @@ from kubesweep.katib import collectors, command, history, models, search, space,
 from kubesweep.katib.draft import Draft
 from kubesweep.manifest.documents import Document, read_documents
 from kubesweep.manifest.loading import causes_of
-from kubesweep_api.base import Json, Mistake
+from kubesweep_api.base import FieldError, Json
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.names import API_VERSION
 from kubesweep_suggestion.search import Search
@@ -44,7 +44,7 @@ def convert_files(files: Sequence[Path]) -> Conversion:
     for document in documents:
         if (kind := document.data.get("kind")) not in ("Experiment", "Trial", "Suggestion"):
             conversion.changes += document.placed(
-                [Mistake((), f"this {kind} is not copied; apply it yourself if needed")]
+                [FieldError((), f"this {kind} is not copied; apply it yourself if needed")]
             )
     for document in experiments:
         try:
@@ -59,7 +59,7 @@ def convert_files(files: Sequence[Path]) -> Conversion:
 def _parsed(model: type[ModelT], document: Document) -> ModelT:
     if (version := document.data.get("apiVersion")) != models.API_VERSION:
         remedy = "this needs no converting" if version == API_VERSION else f"only {models.API_VERSION} can be converted"
-        raise document.refusal([Mistake(("apiVersion",), f"got {version!r:.80}; {remedy}")])
+        raise document.refusal([FieldError(("apiVersion",), f"got {version!r:.80}; {remedy}")])
     try:
         return model.model_validate(document.data)
     except ValidationError as error:
@@ -81,10 +81,12 @@ def _translate(document: Document, documents: Sequence[Document], trials: Sequen
         collectors.add_metrics(draft)
         command.announce_steps(draft)
         history.add_history(draft, trials)
-    except Mistake as mistake:
-        raise document.refusal([mistake]) from None
+    except FieldError as field_error:
+        raise document.refusal([field_error]) from None
     except ValidationError as error:
-        raise document.refusal(Mistake(("spec", "trialTemplate"), str(cause)) for cause in causes_of(error)) from None
+        raise document.refusal(
+            FieldError(("spec", "trialTemplate"), str(cause)) for cause in causes_of(error)
+        ) from None
     return draft
 
 
@@ -99,19 +101,21 @@ def _manifest(draft: Draft, document: Document) -> Json:
     }
     try:
         Search(Experiment.model_validate(manifest).spec.search())
-    except Mistake as mistake:
-        raise document.refusal([_in_source(draft, Mistake(("spec", *mistake.path), mistake.message))]) from None
+    except FieldError as field_error:
+        raise document.refusal(
+            [_in_source(draft, FieldError(("spec", *field_error.path), field_error.message))]
+        ) from None
     except ValidationError as error:
         raise document.refusal(_in_source(draft, cause) for cause in causes_of(error)) from None
     return manifest
 
 
-def _in_source(draft: Draft, mistake: Mistake) -> Mistake:
+def _in_source(draft: Draft, field_error: FieldError) -> FieldError:
     """A mistake in the new manifest, at the nearest field of the old one."""
-    match mistake.path:
+    match field_error.path:
         case ("metadata", *_):
-            return mistake
+            return field_error
         case ("spec", "parameters", int(index), *_):
             names = [parameter.name for parameter in draft.katib.spec.parameters]
-            return Mistake(("spec", "parameters", names.index(list(draft.parameters)[index])), mistake.message)
-    return Mistake(("spec",), f"once converted, {mistake}")
+            return FieldError(("spec", "parameters", names.index(list(draft.parameters)[index])), field_error.message)
+    return FieldError(("spec",), f"once converted, {field_error}")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from kubesweep.katib import models
-from kubesweep_api.base import Json, Mistake, Path
+from kubesweep_api.base import FieldError, Json, Path
 
 
 @dataclass(slots=True)
@@ -27,13 +27,13 @@ class Draft:
     checkpoint_dir: str | None = None
     # The container of `spec["template"]` that trains.
     trainer: Json = field(default_factory=dict)
-    changes: list[Mistake] = field(default_factory=list)
+    changes: list[FieldError] = field(default_factory=list)
 
     def note(self, path: Path, change: str) -> None:
         """Record a change of meaning, at a field below the spec of Katib's manifest."""
-        self.changes.append(Mistake(("spec", *path), change))
+        self.changes.append(FieldError(("spec", *path), change))
 
 
-def obstacle(path: Path, message: str) -> Mistake:
+def obstacle(path: Path, message: str) -> FieldError:
     """Why there is no translation, at a field below the spec of Katib's manifest, and what to do instead."""
-    return Mistake(("spec", *path), message)
+    return FieldError(("spec", *path), message)

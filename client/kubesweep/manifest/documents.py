@@ -15,13 +15,13 @@ import yaml
 from kubesweep.errors import InputError
 from kubesweep.inputs import read_text
 from kubesweep.manifest.scalars import resolve
-from kubesweep_api.base import Json, Mistake
+from kubesweep_api.base import FieldError, Json
 from kubesweep_api.base import Path as FieldPath
 from kubesweep_api.values import as_text
 
 MAX_MEBIBYTES = 3  # The most that the API server takes in one request.
 MAX_DEPTH = 64
-MAX_MISTAKES_SHOWN = 10
+MAX_ERRORS_SHOWN = 10
 # Added to each value's length, so that one limit bounds both the characters and the number of values.
 _VALUE_BYTES = 8
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
@@ -68,15 +68,15 @@ class Document:
             _, node = node.children[part]
         return node.written
 
-    def placed(self, remarks: Iterable[Mistake]) -> list[str]:
+    def placed(self, remarks: Iterable[FieldError]) -> list[str]:
         """Each as `file:line: field: message`, in the file's order."""
         by_line = sorted((self.line_of(remark.path), str(remark)) for remark in remarks)
         return [f"{self.file}:{line}: {text}" for line, text in by_line]
 
-    def refusal(self, mistakes: Iterable[Mistake]) -> InputError:
-        lines = self.placed(mistakes)
-        if len(lines) > MAX_MISTAKES_SHOWN:
-            lines[MAX_MISTAKES_SHOWN:] = [f"{self.file}: and {len(lines) - MAX_MISTAKES_SHOWN} more"]
+    def refusal(self, field_errors: Iterable[FieldError]) -> InputError:
+        lines = self.placed(field_errors)
+        if len(lines) > MAX_ERRORS_SHOWN:
+            lines[MAX_ERRORS_SHOWN:] = [f"{self.file}: and {len(lines) - MAX_ERRORS_SHOWN} more"]
         return InputError("\n".join(lines))
 
 

@@ -13,13 +13,13 @@ from pydantic import ValidationError
 from kubesweep.errors import InputError
 from kubesweep.manifest.documents import Document, read_documents
 from kubesweep.manifest.pod_fields import check_pod_fields
-from kubesweep_api.base import Authored, Json, Mistake, mistakes_in, suggest
+from kubesweep_api.base import FieldError, Json, ManifestModel, field_errors_in, suggest
 from kubesweep_api.base import Path as FieldPath
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.names import API_VERSION, YAML_WARNINGS_ANNOTATION
 from kubesweep_api.values import as_text
 
-AUTHORED_METADATA = ("name", "namespace", "labels", "annotations")
+MANIFEST_METADATA = ("name", "namespace", "labels", "annotations")
 # What else `kubectl get -o yaml` may print. It describes the object in that cluster, not the sweep.
 _SERVER_METADATA = (
     *("uid", "generation", "resourceVersion", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
@@ -37,12 +37,12 @@ class Manifest:
     """Warnings about unknown pod fields, each with its file and line."""
 
     @contextmanager
-    def placing_mistakes(self, *root: str) -> Iterator[None]:
-        """Give a file and a line to a Mistake that a later check raises, whose path starts below `root`."""
+    def locating_field_errors(self, *root: str) -> Iterator[None]:
+        """Give a file and a line to a FieldError that a later check raises, whose path starts below `root`."""
         try:
             yield
-        except Mistake as mistake:
-            raise self.document.refusal([Mistake((*root, *mistake.path), mistake.message)]) from None
+        except FieldError as field_error:
+            raise self.document.refusal([FieldError((*root, *field_error.path), field_error.message)]) from None
 
 
 def load_manifest(path: str | PathLike[str]) -> Experiment:
@@ -54,25 +54,25 @@ def read_manifest(file: Path) -> Manifest:
     document = _the_experiment(file, read_documents(file))
     data = {key: value for key, value in document.data.items() if key != "status"}
     template = spec.get("template") if isinstance(spec := data.get("spec"), dict) else None
-    mistakes, doubts = check_pod_fields(template, ("spec", "template"))
+    field_errors, doubts = check_pod_fields(template, ("spec", "template"))
     if isinstance(metadata := data.get("metadata"), dict):
-        data["metadata"] = {key: metadata[key] for key in AUTHORED_METADATA if key in metadata}
-        unknown = metadata.keys() - {*AUTHORED_METADATA, *_SERVER_METADATA}
-        mistakes += [_unknown_field(("metadata", key), AUTHORED_METADATA) for key in unknown]
+        data["metadata"] = {key: metadata[key] for key in MANIFEST_METADATA if key in metadata}
+        unknown = metadata.keys() - {*MANIFEST_METADATA, *_SERVER_METADATA}
+        field_errors += [_unknown_field(("metadata", key), MANIFEST_METADATA) for key in unknown]
     try:
         experiment = Experiment.model_validate(data)
     except ValidationError as error:
-        raise document.refusal(mistakes + causes_of(error)) from None
-    if mistakes := mistakes + list(_python_spellings(experiment, data, ())):
-        raise document.refusal(mistakes)
+        raise document.refusal(field_errors + causes_of(error)) from None
+    if field_errors := field_errors + list(_python_spellings(experiment, data, ())):
+        raise document.refusal(field_errors)
     return Manifest(_with_yaml_warnings(experiment, document), document, tuple(document.placed(doubts)))
 
 
-def causes_of(error: ValidationError) -> list[Mistake]:
+def causes_of(error: ValidationError) -> list[FieldError]:
     """The mistakes, without pydantic's added error that a list is too short after its invalid items are dropped."""
-    mistakes = mistakes_in(error)
-    above = {mistake.path[:length] for mistake in mistakes for length in range(len(mistake.path))}
-    return [mistake for mistake in mistakes if mistake.path not in above]
+    field_errors = field_errors_in(error)
+    above = {field_error.path[:length] for field_error in field_errors for length in range(len(field_error.path))}
+    return [field_error for field_error in field_errors if field_error.path not in above]
 
 
 def _the_experiment(file: Path, documents: list[Document]) -> Document:
@@ -82,10 +82,10 @@ def _the_experiment(file: Path, documents: list[Document]) -> Document:
         return ours[0]
     if ours:
         raise ours[1].refusal(
-            [Mistake((), f"one of {len(ours)} Experiments in this file; give each a file of its own")]
+            [FieldError((), f"one of {len(ours)} Experiments in this file; give each a file of its own")]
         )
     if candidates := experiments or [document for document in documents if _could_be_the_experiment(document.data)]:
-        raise candidates[0].refusal(_envelope_mistakes(file, candidates[0].data))
+        raise candidates[0].refusal(_envelope_errors(file, candidates[0].data))
     raise InputError(f"{file}:1: no Experiment here; start with `apiVersion: {API_VERSION}` and `kind: Experiment`")
 
 
@@ -93,14 +93,14 @@ def _could_be_the_experiment(data: Json) -> bool:
     return "kind" not in data or str(data.get("apiVersion", API_VERSION)).startswith("kubesweep")
 
 
-def _envelope_mistakes(file: Path, data: Json) -> Iterator[Mistake]:
+def _envelope_errors(file: Path, data: Json) -> Iterator[FieldError]:
     if str(data.get("apiVersion")).startswith("kubeflow.org/"):
-        yield Mistake(("apiVersion",), f"this is a Katib manifest; translate it with `kubesweep convert {file}`")
+        yield FieldError(("apiVersion",), f"this is a Katib manifest; translate it with `kubesweep convert {file}`")
         return
     for field, wanted in (("apiVersion", API_VERSION), ("kind", "Experiment")):
         if data.get(field) != wanted:
             problem = f"got {data[field]!r:.80}" if field in data else "this field is required"
-            yield Mistake((field,), f"{problem}; write `{field}: {wanted}`")
+            yield FieldError((field,), f"{problem}; write `{field}: {wanted}`")
 
 
 def _with_yaml_warnings(experiment: Experiment, document: Document) -> Experiment:
@@ -127,12 +127,12 @@ def _misread_values(experiment: Experiment, document: Document) -> Iterator[str]
                 break
 
 
-def _python_spellings(parsed: object, data: Any, path: FieldPath) -> Iterator[Mistake]:
+def _python_spellings(parsed: object, data: Any, path: FieldPath) -> Iterator[FieldError]:
     """The models also take max_steps for maxSteps, for use from Python. The API server does not."""
     if isinstance(parsed, tuple) and isinstance(data, list):
         for index, (item, written) in enumerate(zip(parsed, data, strict=True)):
             yield from _python_spellings(item, written, (*path, index))
-    elif isinstance(parsed, Authored) and isinstance(data, dict):
+    elif isinstance(parsed, ManifestModel) and isinstance(data, dict):
         names = {field.alias or name: name for name, field in type(parsed).model_fields.items()}
         for key, written in data.items():
             if key in names:
@@ -141,5 +141,5 @@ def _python_spellings(parsed: object, data: Any, path: FieldPath) -> Iterator[Mi
                 yield _unknown_field((*path, key), tuple(names))
 
 
-def _unknown_field(path: FieldPath, known: tuple[str, ...]) -> Mistake:
-    return Mistake(path, f"unknown field; {suggest(str(path[-1]), known)}")
+def _unknown_field(path: FieldPath, known: tuple[str, ...]) -> FieldError:
+    return FieldError(path, f"unknown field; {suggest(str(path[-1]), known)}")

@@ -5,7 +5,7 @@ import pathlib
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from kubesweep_api.base import Mistake, Path
+from kubesweep_api.base import FieldError, Path
 
 # By type, the type of each field's value or items; None where Kubernetes has no names of its own further down.
 Schema = dict[str, dict[str, str | None]]
@@ -16,15 +16,15 @@ SCHEMA_FILE = pathlib.Path(__file__).with_name("pod_schema.json")
 _MIN_SIMILARITY, _MAX_EXTRA_LETTERS = 0.8, 2
 
 
-def check_pod_fields(template: object, path: Path) -> tuple[list[Mistake], list[Mistake]]:
+def check_pod_fields(template: object, path: Path) -> tuple[list[FieldError], list[FieldError]]:
     """The misspelt fields, and the other unknown ones, which may only be newer than this release."""
     misspelt, unknown = [], []
     for field, known in _unknown_fields(template, ROOT, path, json.loads(SCHEMA_FILE.read_bytes())):
         if meant := _likely_field(str(field[-1]), known):
-            misspelt.append(Mistake(field, f"unknown field; did you mean {meant!r}?"))
+            misspelt.append(FieldError(field, f"unknown field; did you mean {meant!r}?"))
         else:
             remedy = "unless your cluster is newer than kubesweep, check its spelling and indentation"
-            unknown.append(Mistake(field, f"Kubernetes has no such field here; {remedy}"))
+            unknown.append(FieldError(field, f"Kubernetes has no such field here; {remedy}"))
     return misspelt, unknown
 
 

@@ -11,7 +11,7 @@ from kubesweep_api.base import Json
 from kubesweep_api.names import GROUP
 from kubesweep_api.trial import Trial
 from kubesweep_operator.backends.local.command import command_of
-from kubesweep_operator.specs.render import UNBUFFERED, in_full, render_files, render_template
+from kubesweep_operator.specs.render import UNBUFFERED, render_files, render_template, with_max_steps
 from kubesweep_operator.specs.volumes import claim_volume, mount
 from kubesweep_sidecar.protocol import Folders
 
@@ -27,7 +27,7 @@ def best_trial(sweep: Sweep) -> Trial:
 def winner_pod(sweep: Sweep) -> Json:
     """A Pod that trains the best configuration in full, with none of kubesweep's containers."""
     experiment, spec = sweep.experiment, sweep.experiment.spec
-    trial = in_full(spec, best_trial(sweep))
+    trial = with_max_steps(spec, best_trial(sweep))
     folders = Folders(trial=_TRIAL_DIR, checkpoint=_CHECKPOINT_DIR if spec.checkpoints else None)
     template = render_template(spec, trial, folders)
     pod = template["spec"] | {"restartPolicy": "Never"}
@@ -52,7 +52,7 @@ def winner_command(sweep: Sweep) -> str:
         raise InputError(f"container {spec.trainer['name']!r} runs its image's entrypoint; ask for the pod instead")
     # An absolute path, as a trial's is: a script may change its working folder.
     own = Path(_own_folder(sweep)).absolute() if spec.checkpoints or spec.trial.files else Path()
-    trial = in_full(spec, best_trial(sweep))
+    trial = with_max_steps(spec, best_trial(sweep))
     folders = Folders(trial=str(own), checkpoint=str(own / "checkpoint") if spec.checkpoints else None)
     files = {own / name: text for name, text in render_files(spec, trial, folders).items()}
     needed = sorted({*(str(path.parent) for path in files), *filter(None, [folders.checkpoint])})

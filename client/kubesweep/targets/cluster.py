@@ -13,7 +13,7 @@ from kubesweep.errors import ClusterError, InputError, InvalidExperiment
 from kubesweep.sweep import Sweep
 from kubesweep.targets.api_server import LOCAL_HINT, ApiServer
 from kubesweep.targets.base import check_stoppable, full_trial_name, no_such_trial, stored_tail
-from kubesweep_api.base import Json, mistakes_in, suggest
+from kubesweep_api.base import Json, field_errors_in, suggest
 from kubesweep_api.experiment import NAME_PATTERN, Experiment
 from kubesweep_api.names import API_VERSION, EXPERIMENT_UID_LABEL
 from kubesweep_api.trial import Trial
@@ -141,5 +141,5 @@ def _parsed(data: Json) -> Experiment:
     except ValidationError as error:
         status = data.get("status", {})
         state = f"{status['phase']} ({status['reason']})" if status.get("reason") else "invalid"
-        message = status.get("message") or mistakes_in(error)[0]
+        message = status.get("message") or field_errors_in(error)[0]
         raise InvalidExperiment(f"{data['metadata']['name']}: {state}: {message}") from None

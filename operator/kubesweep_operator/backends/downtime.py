@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kubesweep_api.status import ExperimentStatus
 from kubesweep_api.trial import Trial
-from kubesweep_operator.policy.summary import tick
+from kubesweep_operator.policy.summary import update_clock
 
 
 def without_downtime(status: ExperimentStatus, trials: Sequence[Trial]) -> ExperimentStatus:
@@ -13,4 +13,4 @@ def without_downtime(status: ExperimentStatus, trials: Sequence[Trial]) -> Exper
     moments = [attempt.finished_at or attempt.heard_at or attempt.created_at for attempt in attempts]
     first_start = min((trial.status.start_time for trial in trials if trial.status.start_time), default=None)
     last_seen = max(filter(None, [*moments, status.clock.running_since]), default=None)
-    return status if last_seen is None else tick(status, first_start, running=False, now=last_seen)
+    return status if last_seen is None else update_clock(status, first_start, running=False, now=last_seen)

@@ -12,7 +12,7 @@ class Listener(Protocol):
     def observe_trial(self, number: int, *, stop: bool | None) -> None:
         """`stop` is the trial's `spec.stop`, or None if the trial was deleted."""
 
-    def hear(self, worker: str, report: Report) -> None: ...
+    def on_report(self, worker: str, report: Report) -> None: ...
 
     def seconds_left(self) -> float | None:
         """How long workers may run on without another order before a budget is spent."""

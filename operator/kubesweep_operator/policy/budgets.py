@@ -9,7 +9,7 @@ from kubesweep_api.status import Clock, ExperimentStatus
 from kubesweep_api.template import gpus_of
 from kubesweep_api.values import as_text, seconds
 from kubesweep_operator.policy.accounting import gpu_seconds, gpus_in_use, steps_trained
-from kubesweep_operator.policy.verdict import Verdict
+from kubesweep_operator.policy.end_cause import EndCause
 from kubesweep_operator.state.trials import Trials
 
 # Trials are told to stop this long before a budget runs out, which is about what stopping takes.
@@ -62,9 +62,9 @@ def spent_limit(budget: Budget, spent: Spending) -> str | None:
     return left[1] if left and left[0] <= STOPPING_SECONDS else None
 
 
-def spent_budget(budget: Budget, spent: Spending) -> Verdict | None:
+def spent_budget(budget: Budget, spent: Spending) -> EndCause | None:
     name = spent_limit(budget, spent)
-    return Verdict(ExperimentReason.BUDGET_SPENT, f"{budget.describe(name)} is spent") if name else None
+    return EndCause(ExperimentReason.BUDGET_SPENT, f"{budget.describe(name)} is spent") if name else None
 
 
 def restore_deleted_spending(trials: Trials, stored: ExperimentStatus, now: datetime) -> None:
@@ -78,10 +78,10 @@ def restore_deleted_spending(trials: Trials, stored: ExperimentStatus, now: date
     trials.reserve_numbers(max(stored.last_trial_number, stored.trials.total))
 
 
-def reached_target(trials: Trials) -> Verdict | None:
+def reached_target(trials: Trials) -> EndCause | None:
     objective, best = trials.spec.objective, next(trials.leaders(), None)
     if objective.target is None or best is None or best.status.phase is not TrialPhase.SUCCEEDED:
         return None
     if best.status.objective is None or objective.loss(best.status.objective) > objective.loss(objective.target):
         return None
-    return Verdict(ExperimentReason.TARGET_REACHED, f"objective.target ({as_text(objective.target)}) is reached")
+    return EndCause(ExperimentReason.TARGET_REACHED, f"objective.target ({as_text(objective.target)}) is reached")

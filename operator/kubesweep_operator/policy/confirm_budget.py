@@ -8,7 +8,7 @@ from kubesweep_api.search import Budget
 from kubesweep_api.values import seconds
 from kubesweep_operator.policy.accounting import steps_trained
 from kubesweep_operator.policy.budgets import STOPPING_SECONDS, Spending, spent_limit
-from kubesweep_operator.policy.verdict import Verdict
+from kubesweep_operator.policy.end_cause import EndCause
 from kubesweep_operator.state.trials import Trials
 
 # Reruns take about as long as the best trial did. This allows for them being slower.
@@ -51,12 +51,12 @@ def search_budget(trials: Trials, spent: Spending) -> Budget:
     return rest if has_finished or spent_limit(rest, spent) is None else budget
 
 
-def reserved_for_confirm(trials: Trials, spent: Spending) -> Verdict | None:
+def reserved_for_confirm(trials: Trials, spent: Spending) -> EndCause | None:
     budget = trials.spec.budget
     if trials.spec.confirm is None or (name := spent_limit(search_budget(trials, spent), spent)) is None:
         return None
     message = f"search stopped: the rest of {budget.describe(name)} is reserved for confirm"
-    return Verdict(ExperimentReason.BUDGET_SPENT, message)
+    return EndCause(ExperimentReason.BUDGET_SPENT, message)
 
 
 def can_finish_reruns(trials: Trials, spent: Spending, count: int) -> bool:

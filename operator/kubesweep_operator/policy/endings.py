@@ -10,17 +10,17 @@ from kubesweep_sidecar.protocol import Exit
 SIGKILL_EXIT = 137
 
 
-def known_early(record: Exit, worker: Worker) -> bool:
+def is_exit_record_enough(record: Exit, worker: Worker) -> bool:
     """Whether the launcher's record is enough to close the attempt. It arrives about 1 s before the kubelet's."""
     if record.cause not in (None, "signal"):
         return True
     # Only the kubelet knows whether SIGKILL meant out of memory, and whether SIGTERM came from a limit on the pod.
     if record.code is None or record.cause == "signal":
         return False
-    return worker.alone and (record.code != SIGKILL_EXIT or worker.trial is None)
+    return worker.is_single_node and (record.code != SIGKILL_EXIT or worker.trial is None)
 
 
-def combine(record: Exit | None, worker: Worker) -> Ending:
+def combined_ending(record: Exit | None, worker: Worker) -> Ending:
     seen = worker.ending
     if record is None:
         return _without_record(worker)
@@ -35,13 +35,13 @@ def combine(record: Exit | None, worker: Worker) -> Ending:
         return replace(own, reason=TrialReason.WITHDRAWN, message="it was told to stop")
     if record.code is None:
         return _without_record(worker)
-    if record.cause is None and record.code == 0 and worker.alone:
+    if record.cause is None and record.code == 0 and worker.is_single_node:
         return own
-    if seen and seen.reason and (seen.reason is not TrialReason.KILLED or not worker.alone):
+    if seen and seen.reason and (seen.reason is not TrialReason.KILLED or not worker.is_single_node):
         return replace(seen, exit_code=record.code)
-    if record.cause == "signal" or worker.leaves_at:
+    if record.cause == "signal" or worker.deletion_deadline:
         return replace(own, reason=TrialReason.INTERRUPTED, message="the trainer got an external signal")
-    return seen if seen and not worker.alone else own
+    return seen if seen and not worker.is_single_node else own
 
 
 def _without_record(worker: Worker) -> Ending:

@@ -2,28 +2,28 @@
 
 from kubesweep_api.names import ExperimentReason, TrialPhase
 from kubesweep_api.trial import Trial
-from kubesweep_operator.policy.verdict import Verdict
+from kubesweep_operator.policy.end_cause import EndCause
 from kubesweep_operator.state.trials import Trials
 
 FAILURES_FROM_THE_START = 5
 FAILURES_IN_A_ROW = 20
 
 
-def too_many_failures(trials: Trials) -> Verdict | None:
+def too_many_failures(trials: Trials) -> EndCause | None:
     tolerated = trials.spec.budget.failures
     if tolerated is None or len(trials.failed) <= tolerated:
         return None
-    return _verdict(f"{len(trials.failed)} failed, and budget.failures is {tolerated}", trials)
+    return _end_cause(f"{len(trials.failed)} failed, and budget.failures is {tolerated}", trials)
 
 
-def failure_streak(trials: Trials, revision: str) -> Verdict | None:
+def failure_streak(trials: Trials, revision: str) -> EndCause | None:
     """Applies where budget.failures is unset. It no longer applies if a running trial then gives a result."""
     summary = _find_failure_streak(trials, revision) if trials.spec.budget.failures is None else None
-    return _verdict(summary, trials) if summary else None
+    return _end_cause(summary, trials) if summary else None
 
 
-def _verdict(summary: str, trials: Trials) -> Verdict:
-    return Verdict(ExperimentReason.TOO_MANY_FAILURES, f"{summary}. {last_failure(trials)}")
+def _end_cause(summary: str, trials: Trials) -> EndCause:
+    return EndCause(ExperimentReason.TOO_MANY_FAILURES, f"{summary}. {last_failure(trials)}")
 
 
 def last_failure(trials: Trials) -> str:

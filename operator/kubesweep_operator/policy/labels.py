@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from kubesweep_api.names import ExperimentReason, TrialPhase, TrialReason
 from kubesweep_api.trial import Trial
+from kubesweep_operator.policy.end_cause import EndCause
 from kubesweep_operator.policy.failures import failure_of
 from kubesweep_operator.policy.sources import words_of
 from kubesweep_operator.policy.transitions import with_status
-from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.state.trials import Trials
 from kubesweep_sidecar.protocol import AMBIGUOUS_NAME
 
@@ -40,7 +40,7 @@ def fail_other_labels(trials: Trials) -> Iterator[Trial]:
         yield with_status(trial, message=message, warnings=warnings, **failed)
 
 
-def ambiguous_objective(trials: Trials, revision: str) -> Verdict | None:
+def ambiguous_objective(trials: Trials, revision: str) -> EndCause | None:
     """Ends the sweep if objective.metric matched several labels in one trial, since it would in all the others."""
     spec = trials.spec
     for number in trials.failed[-_FAILURES_CHECKED:]:
@@ -51,5 +51,5 @@ def ambiguous_objective(trials: Trials, revision: str) -> Verdict | None:
         # An edit of the name or of the template may have fixed it.
         is_current = all(attempt.revision == revision for attempt in status.attempts[-1:])
         if is_current and repr(spec.objective.metric) in status.warnings.get(AMBIGUOUS_NAME, ""):
-            return Verdict(ExperimentReason.NO_RESULT, f"objective.metric is ambiguous. {failure_of(trial)}")
+            return EndCause(ExperimentReason.NO_RESULT, f"objective.metric is ambiguous. {failure_of(trial)}")
     return None

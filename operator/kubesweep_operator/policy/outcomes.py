@@ -17,7 +17,7 @@ from kubesweep_operator.policy.transitions import (
     divergence_of,
     end_attempt_as,
     has_reached_rung,
-    revive,
+    pause_or_queue,
     with_attempt,
     with_status,
 )
@@ -25,7 +25,7 @@ from kubesweep_sidecar.protocol import Progress, Report, explain_no_objective
 
 # Runtimes do not always say OOMKilled, so a trainer that is killed more often than this counts as crashed.
 MAX_UNEXPLAINED_KILLS = 3
-NOT_ITS_FAULT = (
+INFRASTRUCTURE_REASONS = (
     TrialReason.INTERRUPTED,
     TrialReason.KILLED,
     TrialReason.NOT_STARTED,
@@ -84,7 +84,7 @@ def _judge(trial: Trial, attempt: Attempt, ending: Ending, report: Report, spec:
         return pause_or_requeue(trial, spec)
     trial = _judge_disruption(trial, attempt, ending, report, spec)
     # A trial that was running past its rung stays paused until it is promoted.
-    return revive(trial, spec) if trial.status.phase.active and has_reached_rung(trial, spec) else trial
+    return pause_or_queue(trial, spec) if trial.status.phase.active and has_reached_rung(trial, spec) else trial
 
 
 def _judge_disruption(trial: Trial, attempt: Attempt, ending: Ending, report: Report, spec: ExperimentSpec) -> Trial:
@@ -95,7 +95,11 @@ def _judge_disruption(trial: Trial, attempt: Attempt, ending: Ending, report: Re
     if attempt.reason is not None:
         return _requeue(trial, TrialReason.WITHDRAWN, trial.status.message or "it was exit_step to stop")
     kills = sum(earlier.reason is TrialReason.KILLED for earlier in trial.status.attempts)
-    if reason in NOT_ITS_FAULT and reason and (reason is not TrialReason.KILLED or kills < MAX_UNEXPLAINED_KILLS):
+    if (
+        reason in INFRASTRUCTURE_REASONS
+        and reason
+        and (reason is not TrialReason.KILLED or kills < MAX_UNEXPLAINED_KILLS)
+    ):
         return _requeue(trial, reason, ending.message)
     return _judge_crash(trial, ending, report, spec)
 

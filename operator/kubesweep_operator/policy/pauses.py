@@ -4,7 +4,7 @@ from kubesweep_api.experiment import ExperimentSpec
 from kubesweep_api.names import TrialReason
 from kubesweep_api.trial import Trial
 from kubesweep_operator.policy.progress import warn
-from kubesweep_operator.policy.transitions import revive, with_attempt, with_status
+from kubesweep_operator.policy.transitions import pause_or_queue, with_attempt, with_status
 from kubesweep_sidecar.protocol import Exit
 
 USE_PAUSE_AT = "pass it ${trial.pauseAt} and have it save and exit at that step"
@@ -16,7 +16,7 @@ NO_CHECKPOINT = (
 
 def pause_or_requeue(trial: Trial, spec: ExperimentSpec) -> Trial:
     """The trial may have been promoted while its process was ending."""
-    return revive(with_attempt(trial, reason=TrialReason.REACHED_RUNG), spec)
+    return pause_or_queue(with_attempt(trial, reason=TrialReason.REACHED_RUNG), spec)
 
 
 def with_paused_checkpoint(trial: Trial, record: Exit) -> Trial:

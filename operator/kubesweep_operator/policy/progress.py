@@ -32,7 +32,7 @@ def note_checkpoint(trial: Trial, folder: str, report: Report) -> Trial:
     return with_status(trial, checkpoint=folder) if in_use else trial
 
 
-def absorb(trial: Trial, attempt: Attempt, report: Report, spec: ExperimentSpec, now: datetime) -> Trial:
+def apply_report(trial: Trial, attempt: Attempt, report: Report, spec: ExperimentSpec, now: datetime) -> Trial:
     progress = report.progress
     if not progress.curve:
         trial = with_attempt(trial, heard_at=now)

@@ -8,16 +8,18 @@ from kubesweep_api.status import Clock, Deleted, ExperimentStatus, StatusConditi
 from kubesweep_operator.policy.accounting import average_share, split_time
 from kubesweep_operator.policy.budgets import elapsed, spending
 from kubesweep_operator.policy.confirmation import choose_best
+from kubesweep_operator.policy.end_cause import EndCause
 from kubesweep_operator.policy.failures import last_failure
 from kubesweep_operator.policy.result_warnings import winner_warnings
-from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.state.trials import Trials
 
 MAX_MESSAGE_LENGTH = 1000
 _FAILURES = (ExperimentReason.TOO_MANY_FAILURES, ExperimentReason.NO_RESULT, ExperimentReason.INVALID_SPEC)
 
 
-def tick(status: ExperimentStatus, first_start: datetime | None, *, running: bool, now: datetime) -> ExperimentStatus:
+def update_clock(
+    status: ExperimentStatus, first_start: datetime | None, *, running: bool, now: datetime
+) -> ExperimentStatus:
     """Starts or stops the clock that budget.duration is measured on."""
     if status.start_time is None and first_start is not None:
         status = status.replace(start_time=first_start, clock=Clock(running_since=first_start))
@@ -69,30 +71,30 @@ def in_progress(status: ExperimentStatus, *, suspended: bool, message: str) -> E
     return status.replace(phase=phase, reason=None, message=_one_line(message), completion_time=None, conditions=())
 
 
-def judge_result(verdict: Verdict, trials: Trials) -> Verdict:
+def fail_if_no_result(end_cause: EndCause, trials: Trials) -> EndCause:
     """Changes the reason to NoResult unless at least one trial has a result and did not fail."""
-    if verdict.reason in _FAILURES or any(trial.status.phase is not TrialPhase.FAILED for trial in trials.leaders()):
-        return verdict
+    if end_cause.reason in _FAILURES or any(trial.status.phase is not TrialPhase.FAILED for trial in trials.leaders()):
+        return end_cause
     cause = f". {last_failure(trials)}" if trials.failed else ""
     outcome = "every trial with a score failed later" if any(trials.leaders()) else "no trial has a result"
-    return Verdict(ExperimentReason.NO_RESULT, f"{verdict.message}, but {outcome}{cause}")
+    return EndCause(ExperimentReason.NO_RESULT, f"{end_cause.message}, but {outcome}{cause}")
 
 
-def concluded(status: ExperimentStatus, verdict: Verdict, now: datetime) -> ExperimentStatus:
-    failed = verdict.reason in _FAILURES
-    message = _one_line(verdict.message)
-    unchanged = status.phase.ended and (status.reason, status.message) == (verdict.reason, message)
+def as_ended(status: ExperimentStatus, end_cause: EndCause, now: datetime) -> ExperimentStatus:
+    failed = end_cause.reason in _FAILURES
+    message = _one_line(end_cause.message)
+    unchanged = status.phase.ended and (status.reason, status.message) == (end_cause.reason, message)
     at = status.completion_time if unchanged and status.completion_time else now
     condition = StatusCondition(
         type="Failed" if failed else "Complete",
         status="True",
-        reason=verdict.reason,
+        reason=end_cause.reason,
         message=message,
         last_transition_time=at,
     )
-    return tick(status, None, running=False, now=now).replace(
+    return update_clock(status, None, running=False, now=now).replace(
         phase=ExperimentPhase.FAILED if failed else ExperimentPhase.SUCCEEDED,
-        reason=verdict.reason,
+        reason=end_cause.reason,
         message=message,
         completion_time=at,
         conditions=(condition,),

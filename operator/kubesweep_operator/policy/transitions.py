@@ -143,11 +143,11 @@ def resume(trial: Trial, steps: int, spec: ExperimentSpec) -> Trial:
     attempt, keeps_process = trial.open_attempt, trial.is_running_past_rung
     trial = with_status(trial, allotted_steps=steps)
     if not (attempt and keeps_process):
-        return revive(trial, spec)
+        return pause_or_queue(trial, spec)
     return trial if trial.is_running_past_rung else with_attempt(trial, reason=None)
 
 
-def revive(trial: Trial, spec: ExperimentSpec) -> Trial:
+def pause_or_queue(trial: Trial, spec: ExperimentSpec) -> Trial:
     """Sets the trial to Paused if it is at its rung, and otherwise to Pending."""
     paused = has_reached_rung(trial, spec)
     phase, reason = (TrialPhase.PAUSED, TrialReason.REACHED_RUNG) if paused else (TrialPhase.PENDING, None)

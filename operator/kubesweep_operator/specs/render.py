@@ -117,7 +117,7 @@ def reusable_template(spec: ExperimentSpec, trial: Trial, folders: Folders) -> J
     return template
 
 
-def in_full(spec: ExperimentSpec, trial: Trial) -> Trial:
+def with_max_steps(spec: ExperimentSpec, trial: Trial) -> Trial:
     return trial.replace(status=trial.status.replace(allotted_steps=spec.scheduler.max_steps))
 
 
@@ -125,7 +125,7 @@ def standalone_template(experiment: Experiment, trial: Trial) -> Json:
     """The template for training this configuration in full outside a sweep, using the working directory."""
     spec = experiment.spec
     folders = Folders(trial=".", checkpoint="checkpoint" if spec.checkpoints else None)
-    return render_template(spec, in_full(spec, trial), folders)
+    return render_template(spec, with_max_steps(spec, trial), folders)
 
 
 def add_environment(container: Json, variables: Mapping[str, str]) -> None:

@@ -84,7 +84,7 @@ class Workers:
         known = self.get(worker.name)
         version = max(worker.version, known.version) if known and known.uid == worker.uid else worker.version
         self.observe(
-            replace(worker, version=version, ending=worker.ending or lost, settled=True, alive=False, gone=True)
+            replace(worker, version=version, ending=worker.ending or lost, is_ending_known=True, alive=False, gone=True)
         )
         self._deleted_uids[worker.uid] = None
         if len(self._deleted_uids) > _REMEMBERED_DELETIONS:
@@ -147,7 +147,7 @@ class Workers:
             if worker.trial is None
             and worker.revision == revision
             and worker.name not in claimed
-            and not (worker.ending or worker.leaves_at or self.was_requested(worker.name, Requested.QUIT))
+            and not (worker.ending or worker.deletion_deadline or self.was_requested(worker.name, Requested.QUIT))
         ]
 
     def forget(self, name: str) -> None:
@@ -161,4 +161,4 @@ class Workers:
 
 
 def is_overdue(worker: Worker, timers: Timers) -> bool:
-    return worker.leaves_at is not None and timers.is_due_or_wake(worker.leaves_at, OVERDUE_SECONDS)
+    return worker.deletion_deadline is not None and timers.is_due_or_wake(worker.deletion_deadline, OVERDUE_SECONDS)

@@ -7,9 +7,9 @@ from kubesweep_api.experiment import Experiment
 from kubesweep_api.names import ExperimentReason, TrialPhase, TrialReason
 from kubesweep_api.suggestion import Answer, Question, Resume, Start, Stop
 from kubesweep_api.trial import Trial
-from kubesweep_operator.concurrency import together
+from kubesweep_operator.concurrency import gather_all
 from kubesweep_operator.policy import transitions
-from kubesweep_operator.policy.verdict import Verdict
+from kubesweep_operator.policy.end_cause import EndCause
 from kubesweep_operator.state.trials import Save, Trials
 
 Create = Callable[[Trial], Awaitable[bool]]
@@ -30,11 +30,11 @@ async def apply_suggestions(
     # A trial that has appeared since the request was sent may duplicate one of these configurations.
     if question.next_number == trials.next_number:
         numbered = enumerate(starts[: min(question.slots, question.new_trials)], question.next_number)
-        await together(map(create, (_trial_for(experiment, trials, *pair) for pair in numbered)))
+        await gather_all(map(create, (_trial_for(experiment, trials, *pair) for pair in numbered)))
     return before != (trials.search_version, trials.next_number)
 
 
-def end_search(trials: Trials, now: datetime, *, exhausted: bool) -> Verdict | None:
+def end_search(trials: Trials, now: datetime, *, exhausted: bool) -> EndCause | None:
     """Call when the service was offered a free slot and returned no decision.
 
     That ends the search, unless a trial is active.
@@ -46,9 +46,9 @@ def end_search(trials: Trials, now: datetime, *, exhausted: bool) -> Verdict | N
         trials.put(transitions.stop(trial, TrialReason.OUTPERFORMED, "it was not promoted", now), Save.NOW)
     limit = trials.spec.budget.trials
     if limit is not None and trials.configurations >= limit:
-        return Verdict(ExperimentReason.TRIALS_COMPLETED, f"all {trials.configurations} trials are done")
+        return EndCause(ExperimentReason.TRIALS_COMPLETED, f"all {trials.configurations} trials are done")
     message = "every configuration has been tried" if exhausted else "the search has nothing more to try"
-    return Verdict(ExperimentReason.SEARCH_EXHAUSTED, message)
+    return EndCause(ExperimentReason.SEARCH_EXHAUSTED, message)
 
 
 def _can_resume(trial: Trial) -> bool:

@@ -81,7 +81,7 @@ def _move_to_running_worker(trial: Trial, lanes: Lanes, trials: Trials, workers:
 def _is_placing_nodes(trials: Trials, workers: Workers) -> bool:
     """Multi-node trials are placed one at a time, or two could each get half their nodes and deadlock."""
     views = (workers.get(attempt.worker) for attempt in trials.open.values())
-    return any(worker is None or worker.held_since is None or worker.half_placed for worker in views)
+    return any(worker is None or worker.held_since is None or worker.partly_scheduled for worker in views)
 
 
 def _is_past_backoff(trial: Trial, revision: str, timers: Timers) -> bool:

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from kubesweep_api.base import Mistake
+from kubesweep_api.base import FieldError
 from kubesweep_api.names import ExperimentReason, TrialReason
 from kubesweep_api.trial import Trial
 from kubesweep_operator.policy import budgets, failures, labels, transitions
 from kubesweep_operator.policy.budgets import Spending
 from kubesweep_operator.policy.confirm_budget import reserved_for_confirm, search_budget
+from kubesweep_operator.policy.end_cause import EndCause
 from kubesweep_operator.policy.progress import warn
-from kubesweep_operator.policy.verdict import Verdict
 from kubesweep_operator.state.sweep import Sweep
 from kubesweep_operator.state.timers import Timers
 from kubesweep_operator.state.trials import Save, Trials
@@ -31,7 +31,7 @@ class Allowed:
     # Whether the suggestion service is asked for decisions.
     search: bool = False
     # Why the search is over, if it is. If `starts` holds too, the reruns for `confirm` may begin.
-    verdict: Verdict | None = None
+    end_cause: EndCause | None = None
 
 
 class LimitEnforcer:
@@ -40,13 +40,15 @@ class LimitEnforcer:
     def __init__(self, sweep: Sweep, trials: Trials, workers: Workers, timers: Timers) -> None:
         self._sweep, self._trials, self._workers, self._timers = sweep, trials, workers, timers
         # Never cleared once set: the estimate of time left grows when trials stop, which would restart them.
-        self._stop_now: Verdict | None = None
-        self._search_share_spent: Verdict | None = None
-        self._invalid_spec: Verdict | None = None
+        self._stop_now: EndCause | None = None
+        self._search_share_spent: EndCause | None = None
+        self._invalid_spec: EndCause | None = None
 
-    def reject_spec(self, why: Verdict | Mistake) -> None:
+    def reject_spec(self, why: EndCause | FieldError) -> None:
         """Nothing more starts, and the sweep fails once the running trials have finished."""
-        self._invalid_spec = why if isinstance(why, Verdict) else Verdict(ExperimentReason.INVALID_SPEC, f"spec.{why}")
+        self._invalid_spec = (
+            why if isinstance(why, EndCause) else EndCause(ExperimentReason.INVALID_SPEC, f"spec.{why}")
+        )
 
     def enforce(self, spent: Spending, *, interrupted: bool) -> Allowed:
         trials, spec = self._trials, self._sweep.spec
@@ -64,9 +66,9 @@ class LimitEnforcer:
         else:
             self._withdraw_unstarted(allowed=spec.parallelism, why="parallelism was lowered")
             return self._continue(spent)
-        return Allowed(verdict=self._stop_now or self._invalid_spec)
+        return Allowed(end_cause=self._stop_now or self._invalid_spec)
 
-    def _reached_limit(self, spent: Spending) -> Verdict | None:
+    def _reached_limit(self, spent: Spending) -> EndCause | None:
         trials, budget = self._trials, self._sweep.spec.budget
         self._timers.wake_in(SPENDING_CHECK_SECONDS)
         for limits in (budget, search_budget(trials, spent)):
@@ -83,19 +85,19 @@ class LimitEnforcer:
             # The trials that exist may finish. If one gives a result, the search goes on.
             return Allowed(starts=True)
         self._search_share_spent = self._search_share_spent or reserved_for_confirm(trials, spent)
-        verdict = budgets.reached_target(trials) or self._search_share_spent
-        stopped = trials.stopped_by_sweep_end & trials.reruns if verdict else trials.stopped_by_sweep_end
+        end_cause = budgets.reached_target(trials) or self._search_share_spent
+        stopped = trials.stopped_by_sweep_end & trials.reruns if end_cause else trials.stopped_by_sweep_end
         for number in stopped - trials.open.keys():
             trials.put(self._revive(trials.by_number[number]), Save.NOW)
-        if verdict:
-            self._stop(trials.unfinished - trials.reruns, TrialReason.SWEEP_ENDED, verdict.message)
-        return Allowed(starts=True, search=verdict is None, verdict=verdict)
+        if end_cause:
+            self._stop(trials.unfinished - trials.reruns, TrialReason.SWEEP_ENDED, end_cause.message)
+        return Allowed(starts=True, search=end_cause is None, end_cause=end_cause)
 
     def _revive(self, trial: Trial) -> Trial:
         spec = self._sweep.spec
         if spec.checkpoints and spec.checkpoints.keep != "all" and trial.status.step and not trial.status.checkpoint:
             trial = warn(trial, "CheckpointDeleted", _CHECKPOINT_DELETED)
-        return transitions.revive(trial, spec)
+        return transitions.pause_or_queue(trial, spec)
 
     def _stop(self, numbers: Iterable[int], reason: TrialReason, message: str) -> None:
         for number in list(numbers):

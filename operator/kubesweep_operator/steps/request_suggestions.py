@@ -26,7 +26,7 @@ class CursorLost(Exception):
     """The service no longer holds the history that the cursor named."""
 
 
-# Takes the algorithm's name and a request. Raises CursorLost, Unavailable or Mistake.
+# Takes the algorithm's name and a request. Raises CursorLost, Unavailable or FieldError.
 Suggest = Callable[[str, SuggestRequest], Awaitable[SuggestResponse]]
 _AddCosts = Callable[[Question], Question]
 # Trials that are running past a rung, each with that rung.
@@ -109,7 +109,7 @@ class SuggestionRequester:
             self._ask(0, None, review=True)
 
     async def answer(self) -> tuple[Question, Answer] | None:
-        """The answer to the request under way, if it comes soon. Raises `Mistake` if the search cannot work."""
+        """The answer to the request under way, if it comes soon. Raises `FieldError` if the search cannot work."""
         if prefetched := self._prefetched():
             return prefetched
         if (request := self._pending) is None:

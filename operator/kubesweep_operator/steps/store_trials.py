@@ -2,7 +2,7 @@
 
 from kubesweep_api.names import TrialPhase, trial_name
 from kubesweep_api.trial import Trial
-from kubesweep_operator.concurrency import together
+from kubesweep_operator.concurrency import gather_all
 from kubesweep_operator.interface import Backend, Blocked, Conflict
 from kubesweep_operator.policy.accounting import gpu_seconds, steps_trained
 from kubesweep_operator.policy.failures import failure_of
@@ -29,7 +29,7 @@ class TrialStore:
             known = self._trials.by_number.get(number)
             if stop != (known.spec.stop if known else None):
                 self._to_reread.add(number)
-        await together(map(self._reread, list(self._to_reread)))
+        await gather_all(map(self._reread, list(self._to_reread)))
 
     async def create(self, trial: Trial) -> bool:
         if not self.blocked.is_ready_or_wake():
@@ -54,7 +54,7 @@ class TrialStore:
             if save is Save.NOW
             or (save is Save.SOON and self._timers.has_lasted_or_wake(("unsaved", number), interval))
         ]
-        await together(map(self._save, due))
+        await gather_all(map(self._save, due))
 
     async def _save(self, number: int) -> None:
         try:
@@ -65,7 +65,7 @@ class TrialStore:
         self._trials.mark_saved(trial)
         self._timers.restart(("unsaved", number))
         if trial.status.phase is TrialPhase.FAILED and len(self._trials.failed) <= FAILURES_WITH_EVENTS:
-            self._backend.announce("TrialFailed", failure_of(trial), warning=True)
+            self._backend.record_event("TrialFailed", failure_of(trial), warning=True)
 
     def _forget(self, number: int) -> None:
         """What a deleted trial has spent still counts against the budget."""

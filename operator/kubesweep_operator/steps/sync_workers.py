@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from kubesweep_api.base import Mistake
+from kubesweep_api.base import FieldError
 from kubesweep_api.names import TrialPhase, TrialReason
 from kubesweep_api.trial import Attempt, TimeAccount, Trial
-from kubesweep_operator.concurrency import together
-from kubesweep_operator.interface import Backend, Blocked, Crowded, Worker
+from kubesweep_operator.concurrency import gather_all
+from kubesweep_operator.interface import Backend, Blocked, PodQuotaFull, Worker
 from kubesweep_operator.policy import transitions
 from kubesweep_operator.policy.accounting import charge
 from kubesweep_operator.specs.assignments import assignment_for, grace_of
@@ -34,11 +34,11 @@ class WorkerSync:
         self.blocked = Backoff(timers, longest=10)
         self._sweep, self._trials, self._workers, self._timers, self._backend = sweep, trials, workers, timers, backend
         self._kept_workers = kept_workers
-        self._template_mistake: Mistake | None = None
+        self._template_error: FieldError | None = None
         # Whether the last start was refused by a quota that finished pods count against.
         self._needs_room = False
 
-    async def sync_attempts(self) -> Mistake | None:
+    async def sync_attempts(self) -> FieldError | None:
         """Returns what is wrong with the template, if the back end refused it.
 
         Acts only on what is stored, because a process that takes over must find a record of every order.
@@ -68,9 +68,9 @@ class WorkerSync:
             # One try shows whether starts are allowed again.
             await self._start(to_start.pop(0))
             to_start = [] if self.blocked.problem else to_start
-        await together([*map(self._start, to_start), *stopping])
-        mistake, self._template_mistake = self._template_mistake, None
-        return mistake
+        await gather_all([*map(self._start, to_start), *stopping])
+        field_error, self._template_error = self._template_error, None
+        return field_error
 
     async def release_unused(self, *, more_to_come: bool) -> None:
         """Keeps, ends or deletes each worker that no attempt needs."""
@@ -96,7 +96,7 @@ class WorkerSync:
         if len(finished) > keep:
             finished.sort(key=self._log_priority(), reverse=True)
             calls += map(self._delete, finished[keep:])
-        await together(calls)
+        await gather_all(calls)
 
     def _order_to_run(self, trial: Trial, attempt: Attempt, *, cancel: bool = False) -> None:
         worker = self._workers.get(attempt.worker)
@@ -130,9 +130,9 @@ class WorkerSync:
             self._workers.observe(await self._backend.start_worker(sweep.experiment, trial, assignment))
         except Blocked as refusal:
             self.blocked.fail(str(refusal))
-            self._needs_room = isinstance(refusal, Crowded)
-        except Mistake as mistake:
-            self._template_mistake = mistake
+            self._needs_room = isinstance(refusal, PodQuotaFull)
+        except FieldError as field_error:
+            self._template_error = field_error
         else:
             self.blocked.clear()
 
@@ -165,7 +165,7 @@ class WorkerSync:
         orphaned = worker.trial is not None and worker.trial not in self._trials.by_number
         if orphaned or not self._workers.has_started(worker.name):
             await self._delete(worker)
-        elif (worker.ending and worker.has_companions) or self._stop_timed_out(worker, "release"):
+        elif (worker.ending and worker.has_other_containers) or self._stop_timed_out(worker, "release"):
             await self._end(worker)
 
     def _has_idled_too_long(self, worker: Worker) -> bool:
@@ -199,7 +199,7 @@ class WorkerSync:
         return priority
 
     def _is_leaving(self, worker: Worker, request: Requested) -> bool:
-        return worker.leaves_at is not None or self._workers.was_requested(worker.name, request)
+        return worker.deletion_deadline is not None or self._workers.was_requested(worker.name, request)
 
     async def _end(self, worker: Worker) -> None:
         if not self._is_leaving(worker, Requested.END):

@@ -8,10 +8,10 @@ from kubesweep_api.trial import Attempt, Trial
 from kubesweep_api.values import seconds
 from kubesweep_operator.interface import Backend, Ending, Worker
 from kubesweep_operator.policy import transitions
-from kubesweep_operator.policy.endings import combine, known_early
+from kubesweep_operator.policy.endings import combined_ending, is_exit_record_enough
 from kubesweep_operator.policy.gpu_shares import with_new_shares
 from kubesweep_operator.policy.outcomes import close_attempt
-from kubesweep_operator.policy.progress import absorb, mark_running, note_checkpoint
+from kubesweep_operator.policy.progress import apply_report, mark_running, note_checkpoint
 from kubesweep_operator.policy.restarts import allowed_stuck_seconds
 from kubesweep_operator.specs.assignments import assignment_for
 from kubesweep_operator.specs.checkpoint_folders import folder_of
@@ -98,7 +98,9 @@ class _Tracker:
             self.workers.observe_deletion(worker, timers.now)
             return self.workers.get(worker.name) or worker
         # Another sweep may hold the other nodes. The limits differ, so that one of the two gives up first.
-        limit = PLACEMENT_SECONDS * (1 + transitions.derive_seed(worker.uid) / 2**31) if worker.half_placed else None
+        limit = (
+            PLACEMENT_SECONDS * (1 + transitions.derive_seed(worker.uid) / 2**31) if worker.partly_scheduled else None
+        )
         if limit and timers.has_lasted_or_wake(("placing", worker.name), limit):
             message = f"it released the nodes that it held while {worker.waiting_for}"
         elif worker.stuck_on and timers.has_lasted_or_wake(("stuck", worker.name), allowed_stuck_seconds(trial)):
@@ -123,14 +125,14 @@ class _Tracker:
             trial = transitions.with_attempt(trial, trainer_started_at=trainer_start)
         save = Save.WITH_THE_NEXT
         if trial.status.phase is TrialPhase.PENDING and attempt.reason is None:
-            if trainer_start and not worker.half_placed:
+            if trainer_start and not worker.partly_scheduled:
                 trial, save = mark_running(trial), Save.SOON
             elif worker.waiting_for and worker.waiting_for != trial.status.message:
                 trial, save = transitions.with_status(trial, message=worker.waiting_for), Save.SOON
         if report and spec.checkpoints:
             trial = note_checkpoint(trial, folder_of(self.sweep.layout.checkpoints, trial.name, attempt), report)
         if report:
-            trial, save = absorb(trial, trial.status.attempts[-1], report, spec, now), Save.SOON
+            trial, save = apply_report(trial, trial.status.attempts[-1], report, spec, now), Save.SOON
         self.trials.put(trial, save)
         if spec.trial.per_worker > 1 and attempt.started_at is None and (at := trial.status.attempts[-1].started_at):
             self._share_gpus(worker, at, joining=trial.spec.number)
@@ -140,11 +142,13 @@ class _Tracker:
             self.trials.put(trial, Save.SOON)
 
     def _has_ended(self, worker: Worker, report: Report | None) -> bool:
-        if report and report.exit and known_early(report.exit, worker):
+        if report and report.exit and is_exit_record_enough(report.exit, worker):
             return True
         if worker.ending is None:
             return False
-        is_complete = worker.settled or (worker.alone and report is not None and report.exit is not None)
+        is_complete = worker.is_ending_known or (
+            worker.is_single_node and report is not None and report.exit is not None
+        )
         return is_complete or self.timers.has_lasted_or_wake(("settling", worker.name), SETTLING_SECONDS)
 
     def _has_timed_out(self, worker: Worker, report: Report | None) -> bool:
@@ -156,16 +160,18 @@ class _Tracker:
     async def _close(self, trial: Trial, worker: Worker, report: Report | None) -> None:
         attempt, spec, now = trial.status.attempts[-1], self.sweep.spec, self.timers.now
         record = report.exit if report else None
-        ending = combine(record, worker)
+        ending = combined_ending(record, worker)
         # When a group fails, the cause may be in the log of a node that has no sidecar.
-        if record is None or (ending.exit_code and not worker.alone):
+        if record is None or (ending.exit_code and not worker.is_single_node):
             from_log = None
             if not worker.gone and _trainer_start(worker, report):
-                from_log = await self.backend.salvage(worker, assignment_for(spec, trial, attempt, self.sweep.layout))
+                from_log = await self.backend.report_from_log(
+                    worker, assignment_for(spec, trial, attempt, self.sweep.layout)
+                )
             if from_log:
                 # A log that is read afterwards gives the time of reading, not of printing.
                 report = replace(from_log, first_report_at=None)
-                trial = absorb(trial, attempt, report, spec, now)
+                trial = apply_report(trial, attempt, report, spec, now)
             elif ending.reason is None and ending.exit_code == 0:
                 ending = replace(ending, reason=TrialReason.KILLED, message="its last report was lost with its log")
         trial = close_attempt(

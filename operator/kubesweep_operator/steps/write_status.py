@@ -32,4 +32,4 @@ class StatusWriter:
         await self._backend.save_status(status)
         self.stored, self._written_at = status, timers.now
         if status.phase is not before.phase:
-            self._backend.announce(status.phase, status.message, warning=status.phase is ExperimentPhase.FAILED)
+            self._backend.record_event(status.phase, status.message, warning=status.phase is ExperimentPhase.FAILED)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 import numpy as np
 from pydantic import ValidationError
 
-from kubesweep_api.base import Authored, Mistake, mistakes_in
+from kubesweep_api.base import FieldError, ManifestModel, field_errors_in
 from kubesweep_api.suggestion import SearchSpec
 from kubesweep_api.values import Parameters
 from kubesweep_suggestion.history import History, Run
@@ -52,11 +52,11 @@ class Ask:
     """Whether a configuration meets the constraints and has not been tried."""
 
 
-class NoSettings(Authored):
+class NoSettings(ManifestModel):
     pass
 
 
-SettingsT = TypeVar("SettingsT", bound=Authored)
+SettingsT = TypeVar("SettingsT", bound=ManifestModel)
 
 
 class Algorithm(ABC, Generic[SettingsT]):
@@ -70,12 +70,12 @@ class Algorithm(ABC, Generic[SettingsT]):
         algorithm = context.spec.algorithm
         if algorithm.settings and not self.settings_model.model_fields:
             path = ("algorithm", "settings", next(iter(algorithm.settings)))
-            raise Mistake(path, f"algorithm {algorithm.name} has no settings; remove this one")
+            raise FieldError(path, f"algorithm {algorithm.name} has no settings; remove this one")
         try:
             self.settings = self.settings_model.model_validate(algorithm.settings)
         except ValidationError as error:
-            mistake = mistakes_in(error)[0]
-            raise Mistake(("algorithm", "settings", *mistake.path), mistake.message) from None
+            field_error = field_errors_in(error)[0]
+            raise FieldError(("algorithm", "settings", *field_error.path), field_error.message) from None
 
     def notice(self, run: Run) -> None:
         """Called when a trial is new or has changed."""

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable
 
-from kubesweep_api.base import Authored
+from kubesweep_api.base import ManifestModel
 from kubesweep_api.values import Parameters
 from kubesweep_suggestion.algorithms.base import Algorithm, Ask
 from kubesweep_suggestion.algorithms.initial_design import InitialPoints, is_initial, latin_hypercube
 
 
-class Settings(Authored):
+class Settings(ManifestModel):
     initial_points: InitialPoints | None = None
     """Unset, 4 and one for every three parameters, at most 20; up to three times that under a scheduler."""
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from kubesweep_api.base import Authored
+from kubesweep_api.base import ManifestModel
 from kubesweep_api.names import TrialPhase
 from kubesweep_api.values import Number, Parameters, Positive
 from kubesweep_suggestion.algorithms.base import Algorithm, Ask, Context
@@ -23,7 +23,7 @@ _LARGEST_POPULATION = 1024
 _STATES_KEPT = 64
 
 
-class Settings(Authored):
+class Settings(ManifestModel):
     sigma: Annotated[Number, Field(ge=0.001, le=1)] = 0.25
     """The first step size, as a share of each range."""
     population: Annotated[Positive, Field(ge=2, le=_LARGEST_POPULATION)] | None = None

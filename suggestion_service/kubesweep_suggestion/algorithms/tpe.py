@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from kubesweep_api.base import Authored
+from kubesweep_api.base import ManifestModel
 from kubesweep_api.values import Number, Parameters, Positive
 from kubesweep_suggestion.algorithms.base import Algorithm, Ask, Context
 from kubesweep_suggestion.algorithms.initial_design import InitialPoints, is_initial, latin_hypercube
@@ -22,7 +22,7 @@ _MOST_BAD = 96
 _MOST_PENDING = 64
 
 
-class Settings(Authored):
+class Settings(ManifestModel):
     initial_points: InitialPoints = 10
     candidates: Annotated[Positive, Field(le=10_000)] = 24
     """Draws from the good trials' density, of which the most promising is run."""

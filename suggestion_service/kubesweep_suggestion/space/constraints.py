@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from simpleeval import EvalWithCompoundTypes, InvalidExpression
 
-from kubesweep_api.base import Mistake, suggest
+from kubesweep_api.base import FieldError, suggest
 from kubesweep_api.parameters import Parameter
 from kubesweep_api.values import Parameters
 from kubesweep_suggestion.space.arithmetic import FUNCTIONS, OPERATORS, exact
@@ -57,8 +57,8 @@ class Constraint:
         self._evaluator = EvalWithCompoundTypes(operators=OPERATORS, functions=dict(FUNCTIONS), names=self._look_up)
         self._configuration: Parameters = {}
 
-    def mistake(self, problem: str) -> Mistake:
-        return Mistake(("constraints", self.index), f"{self.text!r:.200} {problem}")
+    def field_error(self, problem: str) -> FieldError:
+        return FieldError(("constraints", self.index), f"{self.text!r:.200} {problem}")
 
     def violation(self, configuration: Parameters) -> str | None:
         """Why the configuration fails this constraint, if it does. One about an inactive parameter does not apply."""
@@ -85,38 +85,40 @@ class Constraint:
 
     def _parse(self) -> ast.AST:
         if len(self.text) > MAX_LENGTH:
-            raise self.mistake(f"has {len(self.text)} characters; split it into parts of at most {MAX_LENGTH}")
+            raise self.field_error(f"has {len(self.text)} characters; split it into parts of at most {MAX_LENGTH}")
         try:
             tree = ast.parse(self.text.strip(), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            raise self.mistake(f"is not an expression ({error}); write one such as 'a % b == 0 and a <= 8'") from None
+            raise self.field_error(
+                f"is not an expression ({error}); write one such as 'a % b == 0 and a <= 8'"
+            ) from None
         level: list[ast.AST] = [tree]
         for _ in range(MAX_DEPTH):
             level = [child for node in level for child in ast.iter_child_nodes(node)]
         if level:
-            raise self.mistake(f"is nested more than {MAX_DEPTH} deep; split it, or use sum()")
+            raise self.field_error(f"is nested more than {MAX_DEPTH} deep; split it, or use sum()")
         folded: ast.AST = _FoldNames().visit(tree)
         for node in ast.walk(folded):
             if not isinstance(node, _SYNTAX):
                 remedy = "use + - * / // % **, comparisons, in, and, or, not"
-                raise self.mistake(f"uses {type(node).__name__}, which is not allowed; {remedy}")
+                raise self.field_error(f"uses {type(node).__name__}, which is not allowed; {remedy}")
         return folded
 
     def _names_in_tree(self, known: list[str]) -> set[str]:
         called = [node.func for node in ast.walk(self._tree) if isinstance(node, ast.Call)]
         for function in map(ast.unparse, called):
             if function not in FUNCTIONS:
-                raise self.mistake(f"calls {function!r}, which is not a function; {suggest(function, FUNCTIONS)}")
+                raise self.field_error(f"calls {function!r}, which is not a function; {suggest(function, FUNCTIONS)}")
         names = [node.id for node in ast.walk(self._tree) if isinstance(node, ast.Name) and node not in called]
         for name in names:
             if name not in known and name not in _LITERALS:
                 dashed = next((other for other in known if name in other.split("-")), None)
                 remedy = f'write params["{dashed}"]' if dashed else f"{suggest(name, known)} (put text in quotes)"
-                raise self.mistake(f"names {name!r}, which is not a parameter; {remedy}")
+                raise self.field_error(f"names {name!r}, which is not a parameter; {remedy}")
         return set(names) & set(known)
 
 
 def parse_constraints(texts: Sequence[str], parameters: Sequence[Parameter]) -> list[Constraint]:
     if len(texts) > MAX_CONSTRAINTS:
-        raise Mistake(("constraints",), f"{len(texts)} constraints; use at most {MAX_CONSTRAINTS}")
+        raise FieldError(("constraints",), f"{len(texts)} constraints; use at most {MAX_CONSTRAINTS}")
     return [Constraint(index, text, parameters) for index, text in enumerate(texts)]

@@ -74,7 +74,7 @@ def check_feasible(space: Space) -> None:
     tried = size if listed else attempts
     together = "" if count == tried else " together with the other constraints"
     example = ", ".join(f"{name}={value!r}" for name, value in examples[worst].items() if name in worst.names)
-    raise worst.mistake(
+    raise worst.field_error(
         f"holds{together} for none of {'the' if listed else 'a sample of'} {tried} configurations "
         f"(at {example or 'each':.200}, {worst.violation(examples[worst])}); loosen it or widen the ranges"
     )

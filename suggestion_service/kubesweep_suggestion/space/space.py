@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from kubesweep_api.base import Mistake
+from kubesweep_api.base import FieldError
 from kubesweep_api.parameters import Parameter, check_space
 from kubesweep_api.values import Parameters, identity
 from kubesweep_suggestion.space.axis import Axis
@@ -150,11 +150,11 @@ def _is_active(axis: Axis, configuration: Parameters) -> bool:
 
 def _check_magnitudes(parameters: Sequence[Parameter]) -> None:
     if not parameters:
-        raise Mistake(("parameters",), "there is nothing to search; add a parameter")
+        raise FieldError(("parameters",), "there is nothing to search; add a parameter")
     for index, parameter in enumerate(parameters):
         for field in ("min", "max", "step"):
             number = getattr(parameter, field)
             if number and not 1 / _LARGEST_NUMBER <= abs(number) <= _LARGEST_NUMBER:
-                raise Mistake(("parameters", index, field), f"got {number}; use 0 or a size from 1e-300 to 1e300")
+                raise FieldError(("parameters", index, field), f"got {number}; use 0 or a size from 1e-300 to 1e300")
         if parameter.step and ((parameter.max or 0) - (parameter.min or 0)) / parameter.step > 2**54:
-            raise Mistake(("parameters", index, "step"), f"{parameter.step} is too fine for this range; remove it")
+            raise FieldError(("parameters", index, "step"), f"{parameter.step} is too fine for this range; remove it")

@@ -7,9 +7,9 @@ import pytest
 from kubesweep_api.names import TrialReason
 from kubesweep_operator.interface import Ending, Worker
 from kubesweep_operator.policy import transitions
-from kubesweep_operator.policy.endings import combine, known_early
+from kubesweep_operator.policy.endings import combined_ending, is_exit_record_enough
 from kubesweep_operator.policy.outcomes import close_attempt
-from kubesweep_operator.policy.progress import absorb, mark_running, note_checkpoint
+from kubesweep_operator.policy.progress import apply_report, mark_running, note_checkpoint
 from kubesweep_sidecar.protocol import Exit, Progress, Report
 from tests.manifests import experiment
 from tests.operator.builders import NOW, begun, pending
@@ -28,7 +28,7 @@ def attempt(trial, spec, curve=(), *, code=0, reason=None, restored=False, tail=
     report = Report(trial=trial.name, attempt=1, sequence=1, restored=restored, progress=progress, exit=record)
     for _ in range(2):
         trial = note_checkpoint(trial, "folder", report) if spec.checkpoints else trial
-        trial = absorb(trial, trial.open_attempt, report, spec, LATER)
+        trial = apply_report(trial, trial.open_attempt, report, spec, LATER)
     return close_attempt(trial, Ending(at=LATER, exit_code=code, reason=reason), report, spec, LATER)
 
 
@@ -120,7 +120,7 @@ def test_a_stopped_trial_keeps_only_reports_printed_before_the_stop_order(cause,
     record, progress = Exit(code=0, at=0, cause=cause), Progress(curve=tuple(at(1, 2)))
     report = Report(trial=trial.name, attempt=1, sequence=1, progress=progress, exit=record)
 
-    assert absorb(trial, trial.open_attempt, report, PLAIN, NOW).status.step == step
+    assert apply_report(trial, trial.open_attempt, report, PLAIN, NOW).status.step == step
 
 
 def test_a_checkpoint_whose_score_was_never_reported_is_trained_again():
@@ -182,4 +182,4 @@ RECORDS = {
 def test_the_launchers_record_and_the_pods_status_make_one_ending(code, cause, seen, early, reason):
     record = Exit(code=code, at=0, cause=cause)
 
-    assert (known_early(record, worker()), combine(record, worker(seen)).reason) == (early, reason)
+    assert (is_exit_record_enough(record, worker()), combined_ending(record, worker(seen)).reason) == (early, reason)

@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler
 from plotly.offline import get_plotlyjs
 
 from kubesweep.errors import InputError
-from kubesweep.results.page.shelf import Shelf
+from kubesweep.results.page.registry import SweepRegistry
 from kubesweep.results.page.view import ASSETS, CONTENT_POLICY, TEMPLATES
 
 LOOPBACK = "127.0.0.1"
@@ -23,13 +23,13 @@ _HEADERS = {
 }
 
 
-def serve(shelf: Shelf, port: int, *, announce: Callable[[str], None]) -> None:
+def serve(registry: SweepRegistry, port: int, *, announce: Callable[[str], None]) -> None:
     try:
         listener = socket.create_server((LOOPBACK, port))
     except OSError as error:
         raise InputError(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}; use another --port") from None
     announce(f"The dashboard is at http://{LOOPBACK}:{listener.getsockname()[1]}/ until you press Ctrl-C.")
-    web.run_app(dashboard_app(shelf), sock=listener, print=None, access_log=None, shutdown_timeout=1)
+    web.run_app(dashboard_app(registry), sock=listener, print=None, access_log=None, shutdown_timeout=1)
 
 
 @web.middleware
@@ -49,7 +49,7 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     return response
 
 
-def dashboard_app(shelf: Shelf) -> web.Application:
+def dashboard_app(registry: SweepRegistry) -> web.Application:
     scripts = {name: (ASSETS / name).read_text(encoding="utf-8") for name in ("page.js", "live.js")}
     scripts["plotly.js"] = get_plotlyjs()
     routes = web.RouteTableDef()
@@ -59,7 +59,7 @@ def dashboard_app(shelf: Shelf) -> web.Application:
 
     @routes.get("/")
     async def index(_: web.Request) -> web.Response:
-        return page("index.html", title="Sweeps", experiments=await asyncio.to_thread(shelf.experiments))
+        return page("index.html", title="Sweeps", experiments=await asyncio.to_thread(registry.experiments))
 
     @routes.get(r"/assets/{name:(page|live|plotly)\.js}")
     async def script(request: web.Request) -> web.Response:
@@ -67,12 +67,12 @@ def dashboard_app(shelf: Shelf) -> web.Application:
 
     @routes.get("/sweeps/{key}/")
     async def sweep(request: web.Request) -> web.Response:
-        await asyncio.to_thread(shelf.view, request.match_info["key"])
+        await asyncio.to_thread(registry.view, request.match_info["key"])
         return page("live.html", title=request.match_info["key"])
 
     @routes.get("/sweeps/{key}/view")
     async def view(request: web.Request) -> web.Response:
-        current = await asyncio.to_thread(lambda: shelf.view(request.match_info["key"]).current())
+        current = await asyncio.to_thread(lambda: registry.view(request.match_info["key"]).current())
         etag = {"ETag": f'"{current.version}"'}
         if request.headers.get("If-None-Match") == etag["ETag"]:
             return web.Response(status=304, headers=etag)
@@ -81,7 +81,7 @@ def dashboard_app(shelf: Shelf) -> web.Application:
     @routes.get("/sweeps/{key}/logs/{trial}")
     async def logs(request: web.Request) -> web.Response:
         key, trial = request.match_info["key"], request.match_info["trial"]
-        return web.Response(text=await asyncio.to_thread(lambda: shelf.view(key).log(trial)))
+        return web.Response(text=await asyncio.to_thread(lambda: registry.view(key).log(trial)))
 
     app = web.Application(middlewares=[_guard])
     app.add_routes(routes)

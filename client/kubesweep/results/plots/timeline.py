@@ -6,7 +6,7 @@ from kubesweep.results.plots.spans import Span, pack, spans_of, time_unit
 from kubesweep.results.plots.style import NothingToPlot, Plot
 from kubesweep.terminal.text import duration
 from kubesweep_api.names import TrialPhase, TrialReason
-from kubesweep_operator.policy.outcomes import NOT_ITS_FAULT
+from kubesweep_operator.policy.outcomes import INFRASTRUCTURE_REASONS
 
 _INTERRUPTED = "Interrupted"
 _COLOURS = {str(phase): colour for phase, colour in style.PHASE_COLOURS.items()} | {_INTERRUPTED: "#8b5cf6"}
@@ -15,7 +15,7 @@ _OUTCOMES: dict[str, tuple[TrialReason | None, ...]] = {
     TrialPhase.SUCCEEDED: (TrialReason.COMPLETED,),
     TrialPhase.PAUSED: (TrialReason.REACHED_RUNG,),
     TrialPhase.STOPPED: (TrialReason.OUTPERFORMED, TrialReason.STOPPED_BY_USER, TrialReason.SWEEP_ENDED),
-    _INTERRUPTED: (*NOT_ITS_FAULT, TrialReason.MEMORY_CONTENTION),
+    _INTERRUPTED: (*INFRASTRUCTURE_REASONS, TrialReason.MEMORY_CONTENTION),
 }
 
 

@@ -18,7 +18,7 @@ from kubesweep_operator.backends.kubernetes.backups import LAST_APPLIED, applied
 from kubesweep_operator.backends.kubernetes.events import post_event
 from kubesweep_operator.backends.kubernetes.pods import owned_by
 from kubesweep_operator.backends.kubernetes.responses import ignoring
-from kubesweep_operator.concurrency import together
+from kubesweep_operator.concurrency import gather_all
 from kubesweep_operator.specs.render import revision_of
 
 SEARCH_ANNOTATION = f"{GROUP}/search-hash"
@@ -56,7 +56,7 @@ async def adopt(api: Api, experiment: Experiment, recent_versions: Iterable[str]
     if orphans := (await find_orphans(api, experiment)).trials:
         await _adopt_pods(api, experiment)
         turn = asyncio.Semaphore(_CONCURRENT_TRIALS)
-        await together(_adopt_trial(api, experiment, stored, trial, turn) for stored, trial in orphans)
+        await gather_all(_adopt_trial(api, experiment, stored, trial, turn) for stored, trial in orphans)
         await post_event(api, metadata, "Adopted", f"adopted {len(orphans)} trials of an earlier Experiment")
     if not is_new:
         return status

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
 
-from kubesweep_api.base import Json, Mistake
+from kubesweep_api.base import FieldError, Json
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.trial import Trial
 from kubesweep_operator.backends.kubernetes import pods
@@ -23,7 +23,7 @@ from kubesweep_operator.backends.kubernetes.telemetry import TRIAL_START_DELAY
 from kubesweep_operator.backends.kubernetes.worker_record import WorkerRecord
 from kubesweep_operator.backends.listener import Listener
 from kubesweep_operator.clock import utc_now
-from kubesweep_operator.concurrency import together
+from kubesweep_operator.concurrency import gather_all
 from kubesweep_operator.interface import Blocked, Unavailable, Worker
 from kubesweep_sidecar.protocol import LONGEST_WAIT_SECONDS, Assignment, Order, Progress, Report
 
@@ -60,7 +60,7 @@ class KubernetesBackend(KubernetesStore):
     async def sync(self, worker: str, report: Report | None, known_order: str | None, lane: int = 0) -> Order | None:
         """Takes a sidecar's report. Returns its order once that is not `known_order`, or after a while."""
         if report:
-            self.listener.hear(worker, report)
+            self.listener.on_report(worker, report)
         # The time left is an estimate that grows when other trials end, so it is renewed before it runs out.
         left = self.listener.seconds_left()
         wait = min(
@@ -80,7 +80,7 @@ class KubernetesBackend(KubernetesStore):
         if record.is_forming:
             return
         for report in pod.last_reports:
-            self.listener.hear(name, report)
+            self.listener.on_report(name, report)
         view = record.view(utc_now())
         self.listener.observe_worker(view, deleted=view.gone)
         self._follow_log_if_needed(record)
@@ -144,7 +144,7 @@ class KubernetesBackend(KubernetesStore):
         self._workers[worker].post(order)
         self._follow_log_if_needed(self._workers[worker])
 
-    async def salvage(self, worker: Worker, assignment: Assignment) -> Report | None:
+    async def report_from_log(self, worker: Worker, assignment: Assignment) -> Report | None:
         if worker.trial is None or not self._pods_of(worker.name) or not reports_in_its_log(assignment):
             return None
         record = self._workers[worker.name]
@@ -165,10 +165,10 @@ class KubernetesBackend(KubernetesStore):
         return replace(report, progress=replace(progress, tail=report.progress.tail))
 
     async def end_worker(self, worker: Worker) -> None:
-        await together(self._end_pod(pod) for pod in self._pods_of(worker.name) if pod.is_busy and not pod.view.gone)
+        await gather_all(self._end_pod(pod) for pod in self._pods_of(worker.name) if pod.is_busy and not pod.view.gone)
 
     async def delete_worker(self, worker: Worker) -> None:
-        await together(self._delete_pod(pod.name, pod.view.uid) for pod in self._pods_of(worker.name))
+        await gather_all(self._delete_pod(pod.name, pod.view.uid) for pod in self._pods_of(worker.name))
 
     async def discard_checkpoints(self, experiment: Experiment, trial: Trial, folders: Sequence[str]) -> None:
         try:
@@ -196,7 +196,7 @@ class KubernetesBackend(KubernetesStore):
             pod = read_pod(await self._create(self._pods, body), utc_now())
         except Refused as refusal:
             if refusal.status in _INVALID:
-                raise Mistake(("template",), f"the API server refuses the pod: {refusal}") from None
+                raise FieldError(("template",), f"the API server refuses the pod: {refusal}") from None
             raise
         if pod is None:
             raise Blocked("waiting for admission webhooks to leave kubesweep's labels and annotations on its pods")
@@ -227,11 +227,11 @@ class KubernetesBackend(KubernetesStore):
             record.stop_following()
         elif record.follower is None and pod.view.ending is None:
 
-            def hear(report: Report) -> None:
+            def on_report(report: Report) -> None:
                 record.followed = report
-                self.listener.hear(pod.view.name, report)
+                self.listener.on_report(pod.view.name, report)
 
-            follow = partial(self._logs.follow, pod, assignment, hear)
+            follow = partial(self._logs.follow, pod, assignment, on_report)
             record.follower = start_task(f"reading the log of {pod.name}", follow, self.experiment.metadata)
 
 

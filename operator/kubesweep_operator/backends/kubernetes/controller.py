@@ -36,7 +36,7 @@ class Controller:
         return (sweep.reconciler.snapshot for sweep in self._all_sweeps() if sweep.reconciler)
 
     def queue_depth(self) -> int:
-        return sum(sweep.reconciler.woken.is_set() for sweep in self._all_sweeps() if sweep.reconciler)
+        return sum(sweep.reconciler.wake_event.is_set() for sweep in self._all_sweeps() if sweep.reconciler)
 
     def backend_of(self, caller: Caller) -> KubernetesBackend | None:
         backends = (sweep.backend for sweep in self._sweeps.get(caller.namespace, {}).values() if sweep.backend)
@@ -56,7 +56,7 @@ class Controller:
     def on_pod(self, raw: Json, *, deleted: bool) -> None:
         metadata = raw["metadata"]
         sweep = self._sweeps.get(metadata["namespace"], {}).get(metadata.get("labels", {}).get(EXPERIMENT_UID_LABEL))
-        is_running = sweep and sweep.reconciler and not sweep.reconciler.at_rest
+        is_running = sweep and sweep.reconciler and not sweep.reconciler.is_finished
         if sweep and sweep.backend and is_running and (pod := read_pod(raw, utc_now())):
             sweep.backend.observe_pod(pod, deleted=deleted)
 

@@ -42,27 +42,27 @@ class PodLogs:
         self._keys = count()
 
     async def read(
-        self, pod: PodState, assignment: Assignment, hear: Callable[[Report], object] | None = None
+        self, pod: PodState, assignment: Assignment, on_report: Callable[[Report], object] | None = None
     ) -> Report:
-        """The whole log. With `hear`, follows it until the container ends, and passes on reports as they are due."""
+        """The whole log. With `on_report`, follows it until the container ends, and passes on each due report."""
         # The kubelet's time, so that reading the log again does not restart trial.timeout.
         started_at = pod.view.trainer_started_at and pod.view.trainer_started_at.timestamp()
         async with self._reader(has_patterns=bool(assignment.reading.patterns)) as call:
             await call("open", assignment, started_at)
-            log = self._pods.log(pod.name, container=pod.trainer, follow=hear is not None)
+            log = self._pods.log(pod.name, container=pod.trainer, follow=on_report is not None)
             async with aclosing(_with_ticks(log)) as chunks:
                 async for chunk in chunks:
-                    if (report := await call("feed", chunk)) and hear:
-                        hear(report)
+                    if (report := await call("feed", chunk)) and on_report:
+                        on_report(report)
             last: Report = await call("finish")
             return last
 
-    async def follow(self, pod: PodState, assignment: Assignment, hear: Callable[[Report], object]) -> None:
+    async def follow(self, pod: PodState, assignment: Assignment, on_report: Callable[[Report], object]) -> None:
         """Until cancelled. A stream that breaks is read again from its start, which gives the same reports."""
         while True:
             # Most often the container has just ended, and the follower is about to be cancelled.
             with suppress(Refused):
-                hear(await self.read(pod, assignment, hear))
+                on_report(await self.read(pod, assignment, on_report))
             await asyncio.sleep(_RETRY_SECONDS)
 
     @asynccontextmanager

@@ -67,11 +67,11 @@ def read_pod(pod: Json, now: datetime) -> PodState | None:
         preparing=None if started_at or ending else _preparation(pod),
         stuck_on=None if started_at or ending or "startTime" not in status else _stuck_on(pod),
         ending=ending,
-        settled=not (ending and listening and started_at),
+        is_ending_known=not (ending and listening and started_at),
         takes_orders=listening,
         alive=alive,
-        has_companions=bool(busy - {trainer_name, pods.SIDECAR}),
-        leaves_at=_time(metadata.get("deletionTimestamp")),
+        has_other_containers=bool(busy - {trainer_name, pods.SIDECAR}),
+        deletion_deadline=_time(metadata.get("deletionTimestamp")),
     )
     last_reports = map(parse_termination_message, (sidecar_end or {}).get("message", "").split("\n"))
     return PodState(

@@ -18,7 +18,7 @@ from kubesweep_operator.backends.kubernetes.events import post_event
 from kubesweep_operator.backends.kubernetes.pods import owned_by
 from kubesweep_operator.backends.kubernetes.responses import Refused
 from kubesweep_operator.backends.kubernetes.trial_watch import TrialWatch
-from kubesweep_operator.interface import Blocked, Conflict, Crowded, EarlierSweep
+from kubesweep_operator.interface import Blocked, Conflict, EarlierSweep, PodQuotaFull
 
 # For each experiment, so that a large one cannot delay the others' requests.
 CONCURRENT_REQUESTS = 16
@@ -47,7 +47,7 @@ class KubernetesStore:
         self._trials = api.trials(self._namespace)
         self._trial_watch = TrialWatch(self._trials, self._selector)
         self._turn = asyncio.Semaphore(CONCURRENT_REQUESTS)
-        self._announcements: set[asyncio.Task[None]] = set()
+        self._event_tasks: set[asyncio.Task[None]] = set()
 
     async def load_trials(self) -> Sequence[Trial]:
         return await _parsed(self._trial_watch.items())
@@ -88,11 +88,11 @@ class KubernetesStore:
     async def save_status(self, status: ExperimentStatus) -> None:
         await write_status(self._api, self.experiment.metadata, status)
 
-    def announce(self, reason: str, message: str, *, warning: bool = False) -> None:
+    def record_event(self, reason: str, message: str, *, warning: bool = False) -> None:
         post = partial(post_event, self._api, self.experiment.metadata, reason, message, warning=warning)
         task = start_task("posting an Event", post, self.experiment.metadata)
-        self._announcements.add(task)
-        task.add_done_callback(self._announcements.discard)
+        self._event_tasks.add(task)
+        task.add_done_callback(self._event_tasks.discard)
 
     async def _create(self, resource: Resource, body: Json) -> Json:
         """Returns the object of that name, whether this request made it or an earlier one did."""
@@ -103,7 +103,7 @@ class KubernetesStore:
         except Refused as refusal:
             if refusal.status == HTTPStatus.FORBIDDEN:
                 what = "quota" if "quota" in refusal.message else f"the API server to admit its {resource.plural}"
-                error = Crowded if "count/pods" in refusal.message else Blocked
+                error = PodQuotaFull if "count/pods" in refusal.message else Blocked
                 raise error(f"waiting for {what}: {refusal.message.partition('forbidden: ')[2] or refusal}") from None
             if "failed calling webhook" in refusal.message:
                 raise Blocked(f"waiting for an admission webhook: {refusal}") from None

@@ -5,7 +5,7 @@ from http import HTTPStatus
 import aiohttp
 from pydantic import ValidationError
 
-from kubesweep_api.base import Mistake, suggest
+from kubesweep_api.base import FieldError, suggest
 from kubesweep_api.search import ALGORITHMS
 from kubesweep_api.suggestion import SUGGEST_PATH, Refusal, SuggestRequest, SuggestResponse
 from kubesweep_operator.backends.kubernetes.settings import Settings
@@ -24,7 +24,7 @@ class RemoteSuggestions:
     async def __call__(self, algorithm: str, request: SuggestRequest) -> SuggestResponse:
         if algorithm not in self._urls:
             remedy = f"ask an administrator to add it to the chart's `algorithms`, or {suggest(algorithm, self._urls)}"
-            raise Mistake(("algorithm", "name"), f"no service is registered for {algorithm!r}; {remedy}")
+            raise FieldError(("algorithm", "name"), f"no service is registered for {algorithm!r}; {remedy}")
         try:
             with SUGGESTION_SECONDS.time():
                 return await self._post(self._urls[algorithm].rstrip("/") + SUGGEST_PATH, request)
@@ -41,6 +41,6 @@ class RemoteSuggestions:
                 raise CursorLost
             if reply.status == HTTPStatus.UNPROCESSABLE_ENTITY:
                 refusal = Refusal.model_validate_json(await reply.read())
-                raise Mistake(refusal.path, refusal.message)
+                raise FieldError(refusal.path, refusal.message)
             reply.raise_for_status()
             return SuggestResponse.model_validate_json(await reply.read())

@@ -8,7 +8,7 @@ from functools import partial
 
 from pydantic import ValidationError
 
-from kubesweep_api.base import Json, mistakes_in
+from kubesweep_api.base import Json, field_errors_in
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.meta import Metadata
 from kubesweep_api.names import API_VERSION, ExperimentReason
@@ -22,8 +22,8 @@ from kubesweep_operator.backends.kubernetes.store import write_status
 from kubesweep_operator.backends.kubernetes.telemetry import RECONCILE_SECONDS
 from kubesweep_operator.backends.kubernetes.valid_specs import load_valid_spec, save_valid_spec
 from kubesweep_operator.clock import utc_now
-from kubesweep_operator.policy.summary import concluded
-from kubesweep_operator.policy.verdict import Verdict
+from kubesweep_operator.policy.end_cause import EndCause
+from kubesweep_operator.policy.summary import as_ended
 from kubesweep_operator.reconciler import Reconciler
 from kubesweep_operator.steps.request_suggestions import Suggest
 
@@ -91,7 +91,7 @@ class SweepTask:
 
     def _after_pass(self, seconds: float) -> None:
         RECONCILE_SECONDS.observe(seconds)
-        if self.reconciler and self.reconciler.at_rest and self.backend:
+        if self.reconciler and self.reconciler.is_finished and self.backend:
             self.backend.close()
 
     async def _load(self) -> None:
@@ -104,7 +104,7 @@ class SweepTask:
         elif last_valid := await self._with_last_valid_spec(status):
             experiment = last_valid
         else:
-            failed = concluded(status, parsed, utc_now()).replace(observed_generation=self.metadata.generation)
+            failed = as_ended(status, parsed, utc_now()).replace(observed_generation=self.metadata.generation)
             if not self._has_ended(status):
                 await write_status(services.api, self.metadata, failed)
             return
@@ -113,7 +113,7 @@ class SweepTask:
             experiment, self.backend, services.suggest, kept_workers=services.settings.kept_pods
         )
         self.backend.listener = self.reconciler
-        if isinstance(parsed, Verdict):
+        if isinstance(parsed, EndCause):
             self.reconciler.reject_edit(self.metadata.generation or 0, parsed)
 
     async def _with_last_valid_spec(self, status: ExperimentStatus) -> Experiment | None:
@@ -124,8 +124,8 @@ class SweepTask:
         return None
 
 
-def _parse(raw: Json) -> Experiment | Verdict:
+def _parse(raw: Json) -> Experiment | EndCause:
     try:
         return Experiment.model_validate(raw)
     except ValidationError as error:
-        return Verdict(ExperimentReason.INVALID_SPEC, str(mistakes_in(error)[0]))
+        return EndCause(ExperimentReason.INVALID_SPEC, str(field_errors_in(error)[0]))

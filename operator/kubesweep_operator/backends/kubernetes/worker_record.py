@@ -8,7 +8,7 @@ from datetime import datetime
 from kubesweep_api.names import TrialReason
 from kubesweep_operator.backends.kubernetes.pod_state import PodState
 from kubesweep_operator.interface import Ending, Worker
-from kubesweep_operator.policy.outcomes import NOT_ITS_FAULT
+from kubesweep_operator.policy.outcomes import INFRASTRUCTURE_REASONS
 from kubesweep_sidecar.protocol import Order, Report
 
 
@@ -41,7 +41,7 @@ class WorkerRecord:
         last = self._by_rank[pod.rank]
         if last.view.uid == pod.view.uid:
             ending = last.view.ending or Ending(at=now, reason=TrialReason.INTERRUPTED, message="its pod was deleted")
-            view = replace(last.view, ending=ending, settled=True, alive=False, gone=True)
+            view = replace(last.view, ending=ending, is_ending_known=True, alive=False, gone=True)
             self._by_rank[pod.rank] = replace(last, view=view)
 
     def post(self, order: Order) -> None:
@@ -83,13 +83,13 @@ class WorkerRecord:
             preparing=next(filter(None, (view.preparing for view in views)), None),
             stuck_on=next(filter(None, (view.stuck_on for view in views)), None),
             ending=ending,
-            settled=views[0].settled and (not succeeded or all(view.ending for view in views)),
-            alone=False,
-            half_placed=ending is None and 0 < len(held) < len(views),
+            is_ending_known=views[0].is_ending_known and (not succeeded or all(view.ending for view in views)),
+            is_single_node=False,
+            partly_scheduled=ending is None and 0 < len(held) < len(views),
             alive=any(view.alive for view in views),
-            has_companions=True,
-            leaves_at=max(view.leaves_at or now for view in views)
-            if all(v.leaves_at or v.gone for v in views)
+            has_other_containers=True,
+            deletion_deadline=max(view.deletion_deadline or now for view in views)
+            if all(v.deletion_deadline or v.gone for v in views)
             else None,
             gone=all(view.gone for view in views),
         )
@@ -97,7 +97,7 @@ class WorkerRecord:
     def first_failed_pod(self) -> PodState | None:
         """The pod whose failure ended its group. The others only lost their connection to it."""
         failures = [
-            (ending.reason not in NOT_ITS_FAULT and not pod.view.leaves_at, ending.at, pod.rank, pod)
+            (ending.reason not in INFRASTRUCTURE_REASONS and not pod.view.deletion_deadline, ending.at, pod.rank, pod)
             for pod in map(_with_eviction_as_ending, self.pods)
             if (ending := pod.view.ending) and (ending.reason or ending.exit_code)
         ]
@@ -106,7 +106,9 @@ class WorkerRecord:
 
 def _with_eviction_as_ending(pod: PodState) -> PodState:
     """A group has ended as soon as one of its pods is being deleted, however long the deletion takes."""
-    if pod.view.ending or pod.view.leaves_at is None:
+    if pod.view.ending or pod.view.deletion_deadline is None:
         return pod
-    ending = Ending(at=pod.view.leaves_at, reason=TrialReason.INTERRUPTED, message=f"its pod {pod.name} was deleted")
+    ending = Ending(
+        at=pod.view.deletion_deadline, reason=TrialReason.INTERRUPTED, message=f"its pod {pod.name} was deleted"
+    )
     return replace(pod, view=replace(pod.view, ending=ending))

@@ -112,7 +112,7 @@ class LocalBackend:
             name=name, uid=name, version=0, revision=attempt.revision, trial=trial.spec.number, waiting_for=waiting
         )
         log = log_path(self._store.folder, trial.name)
-        worker = LocalWorker(assignment, log, self._reaper, partial(self.listener.hear, name))
+        worker = LocalWorker(assignment, log, self._reaper, partial(self.listener.on_report, name))
         commands = partial(_commands, experiment, trial, assignment)
         task = self._tasks.create_task(self._work(worker, view, demand, commands, spec))
         self._running[name] = worker, task
@@ -123,7 +123,7 @@ class LocalBackend:
         if worker in self._running:
             self._running[worker][0].follow(order)
 
-    async def salvage(self, worker: Worker, assignment: Assignment) -> Report | None:
+    async def report_from_log(self, worker: Worker, assignment: Assignment) -> Report | None:
         """Not needed: a local worker always sends a last report."""
         return None
 
@@ -139,7 +139,7 @@ class LocalBackend:
         for folder in folders:
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
-    def announce(self, reason: str, message: str, *, warning: bool = False) -> None:
+    def record_event(self, reason: str, message: str, *, warning: bool = False) -> None:
         """The observer of a local run sees every change, so it needs no events."""
 
     async def _work(

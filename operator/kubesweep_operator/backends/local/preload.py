@@ -42,7 +42,7 @@ class ForkedTrainer:
             self._wake_monitor()
         _, reason, code = words or ("", "the process above a forked trainer died", 128 + signal.SIGKILL)
         if reason:
-            self._server.verdict = self.reason = reason
+            self._server.end_cause = self.reason = reason
             self.must_restart = True
         return int(code)
 
@@ -63,7 +63,7 @@ class PreloadServer:
 
     def __init__(self, preloader: Preloader) -> None:
         # Why every later trial starts cold.
-        self.verdict = ""
+        self.end_cause = ""
         self._preloader = preloader
         self._environment: dict[str, str] = {}
         self._process: subprocess.Popen[bytes] | None = None
@@ -113,7 +113,7 @@ class PreloadServer:
             return False
         changed = {name: value for name, value in command.variables.items() if self._environment.get(name) != value}
         words = [*(f"argument={word}" for word in command.argv), *(f"set={name}={changed[name]}" for name in changed)]
-        return send(self._requests, [*words, *([f"cold={self.verdict}"] if self.verdict else [])], files)
+        return send(self._requests, [*words, *([f"cold={self.end_cause}"] if self.end_cause else [])], files)
 
     def _spawn(self, command: Command) -> socket.socket:
         self._environment = os.environ | {k: v for k, v in command.variables.items() if not is_per_trial(k)}

@@ -10,7 +10,7 @@ from uuid import uuid4
 import scipy.linalg  # noqa: F401  (threadpoolctl limits only the libraries that are loaded)
 from threadpoolctl import threadpool_limits
 
-from kubesweep_api.base import Mistake
+from kubesweep_api.base import FieldError
 from kubesweep_api.edits import check_edit
 from kubesweep_api.experiment import Experiment
 from kubesweep_api.names import ExperimentPhase, TrialPhase, TrialReason
@@ -48,8 +48,8 @@ async def run_locally(
 ) -> ExperimentStatus:
     """Runs the sweep, or what is left of it, until it ends or `interrupt` is set.
 
-    Raises `FolderError`, or `Mistake` with a path from the manifest's root, before anything has run. A full disk stops
-    the sweep as `interrupt` does, and then raises `FolderError`.
+    Raises `FolderError`, or `FieldError` with a path from the manifest's root, before anything has run. A full disk
+    stops the sweep as `interrupt` does, and then raises `FolderError`.
     """
     _check_runnable(experiment, begun=is_run_folder(folder))
     disk_is_full = asyncio.Event()
@@ -131,7 +131,7 @@ def _launch(
     def after_pass(_: float) -> None:
         observer.status_changed(reconciler.status)
         suspended = reconciler.status.phase is ExperimentPhase.SUSPENDED
-        if reconciler.at_rest or (suspended and reconciler.drained):
+        if reconciler.is_finished or (suspended and reconciler.drained):
             for task in running:
                 task.cancel()
 
@@ -152,11 +152,11 @@ def _check_runnable(experiment: Experiment, *, begun: bool) -> None:
     spec = experiment.spec
     if not spec.trainer.get("command"):
         path = ("spec", "template", "spec", "containers", spec.trainer_index, "command")
-        raise Mistake(path, "no image runs on this machine, so there is no entrypoint; write the command here")
+        raise FieldError(path, "no image runs on this machine, so there is no entrypoint; write the command here")
     try:
         Search(spec.search(), begun=begun)
-    except Mistake as mistake:
-        raise Mistake(("spec", *mistake.path), mistake.message) from None
+    except FieldError as field_error:
+        raise FieldError(("spec", *field_error.path), field_error.message) from None
 
 
 def _take_over(store: Store, experiment: Experiment, observer: Observer) -> tuple[Experiment, list[Trial]]:

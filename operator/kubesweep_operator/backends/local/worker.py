@@ -29,11 +29,13 @@ _CANNOT_PREPARE = 125
 
 
 class LocalWorker:
-    def __init__(self, assignment: Assignment, log: Path, reaper: Reaper, hear: Callable[[Report], object]) -> None:
+    def __init__(
+        self, assignment: Assignment, log: Path, reaper: Reaper, on_report: Callable[[Report], object]
+    ) -> None:
         self._assignment = assignment
         self._log = log
         self._reaper = reaper
-        self._hear = hear
+        self._on_report = on_report
         self._server: PreloadServer | None = None
         self._processes: list[Process] = []
         self._order = Order(id="", run=assignment)
@@ -158,7 +160,7 @@ class LocalWorker:
         if self._log_problem:
             warnings = report.progress.warnings | {"LogIncomplete": self._log_problem}
             report = replace(report, progress=replace(report.progress, warnings=warnings))
-        self._hear(self._pauser.annotate(report))
+        self._on_report(self._pauser.annotate(report))
 
     def _signal(self, number: int) -> None:
         for process in self._processes:

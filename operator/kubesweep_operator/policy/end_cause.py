@@ -6,6 +6,6 @@ from kubesweep_api.names import ExperimentReason
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class EndCause:
     reason: ExperimentReason
     message: str

@@ -13,7 +13,7 @@ from kubesweep_api.experiment import Experiment
 _VIEWS_KEPT = 4
 
 
-class Shelf:
+class SweepRegistry:
     """The targets that the user named, or else a namespace and the runs in the current folder.
 
     A request selects one by key, so it cannot name an arbitrary file.

@@ -1,7 +1,7 @@
 """Checks that span several sections of an Experiment's spec."""
 
 from kubesweep_api.arguments import parameter_arguments
-from kubesweep_api.base import Mistake, Path, suggest
+from kubesweep_api.base import FieldError, Path, suggest
 from kubesweep_api.metrics import check_metrics
 from kubesweep_api.parameters import Parameter, by_placeholder
 from kubesweep_api.placeholders import LAST_CHECKPOINT, PLACEHOLDER, TRIAL_VARIABLES, strings_in
@@ -16,7 +16,7 @@ from kubesweep_api.trial_files import check_filled_size
 _TRIAL_VALUE_BYTES, _NUMBER_BYTES = 256, 24
 
 
-def check_coherence(spec: SpecSections) -> None:
+def check_consistency(spec: SpecSections) -> None:
     _check_search(spec)
     _check_launcher_features(spec)
     check_preload(spec.trial.preload, argv_of(spec.trainer), nodes=spec.trial.nodes)
@@ -31,27 +31,27 @@ def _check_search(spec: SpecSections) -> None:
         for index, parameter in enumerate(spec.parameters):
             if parameter.type == "float" and parameter.step is None and parameter.min != parameter.max:
                 message = f"a grid cannot cover the float {parameter.name!r}; add step, or list values as an ordinal"
-                raise Mistake(("parameters", index, "step"), message)
+                raise FieldError(("parameters", index, "step"), message)
     elif not limits:
-        raise Mistake(("budget",), f"nothing would end this sweep; set one of {', '.join(BUDGET_LIMITS)}")
+        raise FieldError(("budget",), f"nothing would end this sweep; set one of {', '.join(BUDGET_LIMITS)}")
     elif limits == ["gpuHours"] and not gpus_of(spec.template["spec"]):
-        raise Mistake(
+        raise FieldError(
             ("budget", "gpuHours"), "the template asks for no GPU, so this limit is never reached; add another limit"
         )
     if spec.scheduler.forks and spec.checkpoints is None:
-        raise Mistake(("checkpoints",), "scheduler pbt copies checkpoints between trials; add checkpoints.claimName")
+        raise FieldError(("checkpoints",), "scheduler pbt copies checkpoints between trials; add checkpoints.claimName")
     if spec.scheduler.forks and spec.confirm is not None:
-        raise Mistake(("confirm",), "a pbt winner is a schedule, not a configuration to rerun; remove confirm")
+        raise FieldError(("confirm",), "a pbt winner is a schedule, not a configuration to rerun; remove confirm")
 
 
 def _check_launcher_features(spec: SpecSections) -> None:
     if spec.trial.per_worker > 1 and spec.trial.nodes > 1:
-        raise Mistake(("trial", "perWorker"), f"a {spec.trial.nodes}-node trial cannot share its pods; remove it")
+        raise FieldError(("trial", "perWorker"), f"a {spec.trial.nodes}-node trial cannot share its pods; remove it")
     if spec.trial.reuse_pods and spec.trial.nodes > 1:
-        raise Mistake(("trial", "reusePods"), f"pods of a {spec.trial.nodes}-node trial cannot be reused; remove it")
+        raise FieldError(("trial", "reusePods"), f"pods of a {spec.trial.nodes}-node trial cannot be reused; remove it")
     if spec.checkpoints and spec.checkpoints.resume_args and spec.trial.nodes > 1:
         message = f"only the first of {spec.trial.nodes} nodes would get them; have the script look in its folder"
-        raise Mistake(("checkpoints", "resumeArgs"), message)
+        raise FieldError(("checkpoints", "resumeArgs"), message)
     if spec.trainer.get("command"):
         return
     needs_command: dict[Path, object] = {
@@ -65,7 +65,7 @@ def _check_launcher_features(spec: SpecSections) -> None:
     for path, used in needs_command.items():
         if used:
             name = spec.trainer["name"]
-            raise Mistake(
+            raise FieldError(
                 path, f"this needs a command in the template; write the image's entrypoint as {name!r}'s command"
             )
 
@@ -85,7 +85,7 @@ def _check_placeholders(spec: SpecSections) -> None:
                 or _reuse_problem(spec, path)
             )
             if problem:
-                raise Mistake(path, f"${{{name}}} {problem}")
+                raise FieldError(path, f"${{{name}}} {problem}")
 
 
 def _existence_problem(spec: SpecSections, name: str, parameters: dict[str, Parameter]) -> str | None:
@@ -144,8 +144,8 @@ def _check_file_sizes(spec: SpecSections) -> None:
             longest[f"params.{parameter.name}"] = (size + 1) * parameter.shape + 1
     try:
         check_filled_size(spec.trial.files, longest)
-    except Mistake as mistake:
-        raise Mistake(("trial", "files"), mistake.message) from None
+    except FieldError as field_error:
+        raise FieldError(("trial", "files"), field_error.message) from None
 
 
 def _longest_value(parameter: Parameter) -> int:
