@@ -1,7 +1,6 @@
 """kubesweep's entry: `sweep.yaml`, which runs the job as a script."""
 
 import json
-import os
 import sys
 from pathlib import Path
 
@@ -17,7 +16,7 @@ SECONDS_BEFORE_THE_FIRST_TRIAL = 1
 
 
 def manifest_for(run, python):
-    manifest = yaml.safe_load(Path(os.environ.get("CONTEST_MANIFEST", HERE / "sweep.yaml")).read_text())
+    manifest = yaml.safe_load((HERE / "sweep.yaml").read_text())
     spec, contest = manifest["spec"], run.contest
     spec["parameters"] = [
         *(

@@ -28,7 +28,7 @@ class Contest:
 
 
 # Named after an epoch's length on one processor core.
-CONTESTS = {"1s": Contest(6_000, 4_000, epochs=9, seconds=60), "10s": Contest(60_000, 10_000, epochs=6, seconds=270)}
+CONTESTS = {"1s": Contest(6_000, 4_000, epochs=9, seconds=60), "10s": Contest(60_000, 10_000, epochs=6, seconds=240)}
 
 
 @dataclass(frozen=True)

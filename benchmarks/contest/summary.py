@@ -94,5 +94,8 @@ def draw(runs, contest, path):
         axes.step(moments, [median_error_at(scores, moment) for moment in moments], where="post", label=LABELS[tuner])
     axes.axvline(contest.seconds / 2, color="grey", linestyle=":")
     axes.set(xlim=(0, contest.seconds), xlabel="Seconds, with start-up", ylabel="Best fully trained error, median")
-    axes.legend()
+    # A diverged first trial would flatten everything else.
+    best = min(score.error_at() for each in runs.values() for _, score in each)
+    axes.set_ylim(best, 1.75 * best)
+    axes.legend(loc="upper right")
     figure.savefig(path, dpi=110)
