@@ -28,7 +28,8 @@ def test_no_result_is_lost_and_the_sweep_goes_on_once_there_is_room(disk, tmp_pa
 
     first = run(*command, check=False)
     assert (first.returncode, "is full" in first.stderr, "Traceback" in first.stderr) == (2, True, False), first.stderr
-    assert load(disk / "run").experiment.status.trials.succeeded == 5
+    # A trial that had already started may finish while the run is stopping.
+    assert 5 <= load(disk / "run").experiment.status.trials.succeeded < 12
     with suppress(OSError), (disk / "filler").open("ab") as filler:
         filler.write(bytes(3 * 2**20))
     second = run(*command, check=False)

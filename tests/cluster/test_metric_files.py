@@ -21,7 +21,7 @@ def test_rows_appended_in_the_checkpoint_folder_count_once(ns, claim, reuse):
     )
     spec = {
         "parameters": [choices("x", 100, 200, 300)],
-        "scheduler": {"name": "asha", "maxSteps": 3},
+        "scheduler": {"name": "asha", "minSteps": 1, "maxSteps": 3},
         "checkpoints": {"claimName": "sweeps"},
         "metrics": {"file": "${trial.checkpointDir}/m.txt"},
         "trial": {"reusePods": reuse},

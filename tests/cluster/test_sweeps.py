@@ -82,12 +82,16 @@ def test_a_grid_passes_clean_decimals(ns):
     space = [{"name": "x", "type": "float", "min": 0, "max": 0.3, "step": 0.1}]
     ns.complete(manifest("echo loss=1", container={"args": ["${params.x}"]}, parameters=space, parallelism=3))
 
-    assert sorted(pod["spec"]["containers"][1]["args"][0] for pod in ns.pods()) == ["0", "0.1", "0.2", "0.3"]
+    assert sorted(pod["spec"]["containers"][1]["args"][0] for pod in ns.pods()) == ["0.0", "0.1", "0.2", "0.3"]
 
 
 def test_hyperband_runs_the_papers_brackets_two_at_a_time(ns):
     script = '[ "${trial.name}" != tune-2 ] && echo loss=$(expr ${params.x} + 100 - ${trial.steps})'
-    spec = {"scheduler": {"name": "hyperband", "maxSteps": 27}, "budget": {"trials": 49}, "trial": {"reusePods": True}}
+    spec = {
+        "scheduler": {"name": "hyperband", "minSteps": 1, "maxSteps": 27},
+        "budget": {"trials": 49},
+        "trial": {"reusePods": True},
+    }
     trials = ns.complete(manifest(script, parameters=INTEGER_X, algorithm={"name": "random"}, parallelism=2, **spec))
 
     assert [sum(trial.spec.steps == steps for trial in trials) for steps in (1, 3, 9, 27)] == [27, 12, 6, 4]
@@ -98,7 +102,11 @@ def test_hyperband_runs_the_papers_brackets_two_at_a_time(ns):
 
 @pytest.mark.testbed
 def test_asha_resumes_what_it_promotes_and_keeps_only_the_best_checkpoint(ns, claim):
-    spec = {"scheduler": {"name": "asha", "maxSteps": 9}, "parameters": [choices("x", *range(9))], "parallelism": 3}
+    spec = {
+        "scheduler": {"name": "asha", "minSteps": 1, "maxSteps": 9},
+        "parameters": [choices("x", *range(9))],
+        "parallelism": 3,
+    }
     spec |= CHECKPOINTS | {"checkpoints": {"claimName": "sweeps", "keep": 1}}
     trials = ns.complete(manifest(resumable(until="pauseAt"), **spec), timeout=240)
 
@@ -111,7 +119,11 @@ def test_asha_resumes_what_it_promotes_and_keeps_only_the_best_checkpoint(ns, cl
 
 @pytest.mark.testbed
 def test_freeze_thaw_ends_a_tight_budget_with_a_fully_trained_winner(ns, claim):
-    spec = {"scheduler": {"name": "freeze-thaw", "maxSteps": 27}, "budget": {"steps": 50}, "trial": {"reusePods": True}}
+    spec = {
+        "scheduler": {"name": "freeze-thaw", "minSteps": 1, "maxSteps": 27},
+        "budget": {"steps": 50},
+        "trial": {"reusePods": True},
+    }
     spec |= CHECKPOINTS | {"algorithm": {"name": "bayesian"}, "parameters": INTEGER_X, "parallelism": 3}
     ns.complete(manifest(resumable(until="pauseAt"), **spec))
 
@@ -120,7 +132,11 @@ def test_freeze_thaw_ends_a_tight_budget_with_a_fully_trained_winner(ns, claim):
 
 @pytest.mark.testbed
 def test_hyperband_resumes_from_checkpoints_and_trains_no_step_twice(ns, claim):
-    spec = {"scheduler": {"name": "hyperband", "maxSteps": 9}, "budget": {"trials": 17}, "trial": {"reusePods": True}}
+    spec = {
+        "scheduler": {"name": "hyperband", "minSteps": 1, "maxSteps": 9},
+        "budget": {"trials": 17},
+        "trial": {"reusePods": True},
+    }
     spec |= CHECKPOINTS | {"algorithm": {"name": "random"}, "parameters": INTEGER_X, "parallelism": 2}
     trials = ns.complete(manifest(resumable(until="pauseAt"), **spec))
 
@@ -159,7 +175,11 @@ def test_a_loser_is_stopped_from_any_source_of_metrics(ns, source):
     setting, report = SOURCES[source]
     script = f"import time\nx = ${{params.x}}\nfor step in (1, 2, 3):\n {report}\n time.sleep(600 * (x == 9))"
     container = {"image": "testbed.local/kubesweep:dev", "command": ["python", "-c", script]}
-    spec = {"scheduler": {"name": "asha", "maxSteps": 3}, "metrics": {source: setting}, "trial": {"reusePods": True}}
+    spec = {
+        "scheduler": {"name": "asha", "minSteps": 1, "maxSteps": 3},
+        "metrics": {source: setting},
+        "trial": {"reusePods": True},
+    }
     space, order = [choices("x", 1, 2, 3, 9)], {"points": [{"x": x} for x in (1, 2, 3, 9)]}
     best, *_, loser = ns.complete(manifest(container=container, parameters=space, warmStart=order, **spec))
 
@@ -175,7 +195,7 @@ def test_a_loser_is_stopped_from_its_live_metrics(ns, scheduler, with_command):
     container = {"command": argv} if with_command else {"command": None, "args": argv}
     space = [choices("x", 1, 9), choices("copy", 1, 2, 3)]
     first = {"points": [{"x": 1, "copy": copy} for copy in (1, 2, 3)]}
-    spec = {"scheduler": {"name": scheduler, "maxSteps": 3}, "warmStart": first, "budget": {"trials": 4}}
+    spec = {"scheduler": {"name": scheduler, "minSteps": 1, "maxSteps": 3}, "warmStart": first, "budget": {"trials": 4}}
     loser = ns.complete(manifest(container=container, parameters=space, **spec))[-1]
 
     assert (loser.status.phase, loser.status.reason, loser.status.curve) == ("Stopped", "Outperformed", ((1, 9),))

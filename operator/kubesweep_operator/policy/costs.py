@@ -1,7 +1,7 @@
 """What starts and steps have cost and what is left of the budget, as the search is told them."""
 
 from datetime import datetime
-from statistics import fmean
+from statistics import fmean, median
 
 from kubesweep_api.search import Budget
 from kubesweep_api.suggestion import Costs, Question
@@ -58,9 +58,10 @@ def _costs(attempts: list[Attempt], step_seconds: float | None) -> Costs | None:
         return None
     starts = [time.starting for attempt, time in timed if not attempt.from_step]
     resumes = [time.starting for attempt, time in timed if attempt.from_step]
+    # The median leaves out a reused worker's first start, and a single step that was slower than the usual one.
     return Costs(
-        start_seconds=fmean(starts or resumes),
-        resume_seconds=fmean(resumes or starts),
+        start_seconds=median(starts or resumes),
+        resume_seconds=median(resumes or starts),
         step_seconds=max(step_seconds, 0),
     )
 

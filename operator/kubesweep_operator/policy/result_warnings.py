@@ -39,7 +39,9 @@ def waste_warnings(trials: Trials, *, can_reuse_pods: bool) -> Iterator[str]:
             "paused trials had no checkpoint of their last step; "
             f"have the script save after each step, or {USE_PAUSE_AT}"
         )
-    if len(trials.by_number) >= _FEWEST_TRIALS and _starts_are_slow(totals.seconds):
+    if len(trials.by_number) - len(trials.open) - len(trials.queued) >= _FEWEST_TRIALS and _starts_are_slow(
+        totals.seconds
+    ):
         share = totals.seconds.starting / totals.seconds.total
         remedy = _remedy_for_starts(trials.spec, can_reuse_pods=can_reuse_pods)
         yield f"starting trials took {share:.0%} of their time; {remedy}"
