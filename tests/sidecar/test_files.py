@@ -188,6 +188,14 @@ def test_a_resumed_attempt_reads_only_its_own_rows(tmp_path, write, curve):
     assert attempt(tmp_path / "m.txt", first.file_mark, write).curve == curve
 
 
+def test_a_trial_that_starts_at_once_does_not_read_the_file_of_the_one_before(tmp_path):
+    # On a busy machine, one pair may lie further apart than a tick of the file system's clock.
+    for _ in range(10):
+        first = attempt(tmp_path / "m.txt", None, lambda path: path.write_text("loss=5\n"))
+        second = attempt(tmp_path / "m.txt", None, lambda _: None)
+        assert (first.curve, second.curve) == (((1, 5),), ())
+
+
 def test_of_the_files_that_match_the_one_this_attempt_wrote_is_read(tmp_path):
     for version, loss in (("version_9", 5), ("version_10", 4)):
         (tmp_path / "run[1]" / version).mkdir(parents=True)

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import stat
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -78,6 +79,13 @@ class GrowingFile:
             return
         except OSError as error:
             warn_unreadable(self._warnings, self.path, error)
+
+    def close(self) -> None:
+        """Waits until a trial that starts next, and is given the same path, can tell that the file is not its own."""
+        with suppress(OSError):
+            if self._current:
+                age = time.time() - self._current.stat().st_mtime
+                time.sleep(_CLOCK_TICK_SECONDS - min(max(age, 0), _CLOCK_TICK_SECONDS))
 
     def _read(self, file: BinaryIO, path: Path, start_over: Callable[[], None]) -> Iterator[tuple[bytes, bool]]:
         status = os.fstat(file.fileno())

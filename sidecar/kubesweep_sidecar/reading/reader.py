@@ -79,6 +79,8 @@ class Reader:
             if rest:
                 self._keep_excerpts(rest + "\n", stream)
         self.steps.close()
+        if self._file:
+            self._file.close()
 
     def _keep_excerpts(self, block: str, stream: int) -> None:
         if stream != _FILE:
