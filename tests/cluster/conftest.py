@@ -11,6 +11,10 @@ from tests.cluster.namespace import Namespace, get, run
 from tests.waiting import eventually
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.get_closest_marker("first"))
+
+
 @pytest.fixture
 def make_namespace():
     made = []

@@ -61,6 +61,7 @@ def test_for_a_config_map(ns):
     assert len(ns.succeeded()) == 1
 
 
+@pytest.mark.first
 def test_without_holding_a_gpu_for_long_if_a_volume_stays_missing(ns):
     trainer = {"volumeMounts": [{"name": "code", "mountPath": "/code"}], "resources": {"limits": {"nvidia.com/gpu": 1}}}
     ns.apply(

@@ -41,6 +41,7 @@ class World:
         self.disrupted = set()
         # By name: Trials as they were when a user deleted them, and what the scripts really did.
         self.deleted = {}
+        self.unheard_deletions = set()
         self.trained_to_the_end, self.forks_from_nothing, self.final_saves_cut_short = set(), set(), []
         self.operator = None
         self.next_version = itertools.count(1).__next__
@@ -69,7 +70,14 @@ class World:
 
     def delete_trial(self, trial):
         self.deleted[trial.name] = self.trials.pop(trial.name)
-        self._announce(lambda reconciler: reconciler.observe_trial(trial.spec.number, stop=None))
+
+        def deliver(reconciler):
+            self.unheard_deletions.discard(trial.name)
+            reconciler.observe_trial(trial.spec.number, stop=None)
+
+        if self.operator:
+            self.unheard_deletions.add(trial.name)
+        self._announce(deliver)
 
     def kill_operator(self):
         self.operator.dead = True
