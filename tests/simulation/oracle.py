@@ -19,8 +19,7 @@ def _check_end(world):
     spec, status = world.experiment.spec, world.experiment.status
     may_lack_result = spec.budget.gpu_hours or spec.budget.duration or spec.budget.steps or world.script.crashes_at
     assert status.phase is ExperimentPhase.SUCCEEDED or (may_lack_result and status.phase.ended), status.message
-    # A sweep may end before its watch tells of a deletion.
-    assert len(world.trials) <= status.trials.total <= len(world.trials) + len(world.unheard_deletions)
+    assert status.trials.total == len(world.trials)
     assert not [pod.view.name for pod in world.pods.values() if not pod.ending], "pods are left running"
     assert len([pod for pod in world.pods.values() if not pod.view.deletion_deadline]) <= KEPT_PODS
     parts = status.gpu_hours_starting + status.gpu_hours_training + status.gpu_hours_idle + status.gpu_hours_lost
@@ -59,7 +58,7 @@ def _check_budget(world):
     assert status.steps >= spent, "spending has fallen"
     assert len(searched) <= (spec.budget.trials or len(searched))
     if status.reason == "TrialsCompleted":
-        assert len(searched) + len(world.unheard_deletions) >= spec.budget.trials
+        assert len(searched) == spec.budget.trials
     if spec.budget.gpu_hours:
         # A force-deleted pod trains on unseen, and one that ends unseen is charged up to its last report.
         unseen = 6 * len(world.disrupted)

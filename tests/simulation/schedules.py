@@ -128,6 +128,7 @@ async def interfere_at_every_moment(spec, action, *, seed, stride=1):
                 return count
             _interfere(world, action, sweep(seed, **spec))
             await world.run()
+            world.undo_unheard_deletions()
             check(world)
         except AssertionError as error:
             error.add_note(f"seed {seed}, {action} at {moment} s")

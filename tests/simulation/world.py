@@ -41,7 +41,7 @@ class World:
         self.disrupted = set()
         # By name: Trials as they were when a user deleted them, and what the scripts really did.
         self.deleted = {}
-        self.unheard_deletions = set()
+        self._unheard_deletions = set()
         self.trained_to_the_end, self.forks_from_nothing, self.final_saves_cut_short = set(), set(), []
         self.operator = None
         self.next_version = itertools.count(1).__next__
@@ -72,12 +72,17 @@ class World:
         self.deleted[trial.name] = self.trials.pop(trial.name)
 
         def deliver(reconciler):
-            self.unheard_deletions.discard(trial.name)
+            self._unheard_deletions.discard(trial.name)
             reconciler.observe_trial(trial.spec.number, stop=None)
 
         if self.operator:
-            self.unheard_deletions.add(trial.name)
+            self._unheard_deletions.add(trial.name)
         self._announce(deliver)
+
+    def undo_unheard_deletions(self):
+        """A sweep that has ended before its watch told of a deletion is judged as if the deletion came later."""
+        if self.experiment.status.trials.total > len(self.trials):
+            self.trials |= {name: self.deleted.pop(name) for name in self._unheard_deletions}
 
     def kill_operator(self):
         self.operator.dead = True
