@@ -31,7 +31,12 @@ def _check_trial(world, trial):
     assert status.phase.ended
     assert trial.open_attempt is None
     if status.phase is TrialPhase.FAILED:
-        assert script.crashes(parameters, script.crashes_at or 1), f"{trial.name} was blamed: {status.message}"
+        # A fork of a later step than the one at which its script stops itself prints no score.
+        parent = trial.spec.parent
+        is_silent = parent and script.last_step(parameters, _full(world)) <= parent.step
+        assert is_silent or script.crashes(parameters, script.crashes_at or 1), (
+            f"{trial.name} was blamed: {status.message}"
+        )
     expected = (
         {"NoCheckpoint"} if script.saves_only_at_exit or script.save_seconds or any(script.disk_is_full) else set()
     )

@@ -10,7 +10,7 @@ from kubesweep_operator.policy.transitions import with_attempt, with_status
 from kubesweep_sidecar.protocol import Report
 
 _IGNORES_STEPS = (
-    "the script trains past the step at which it is exit_step to exit, which wastes GPU time; pass it ${trial.steps}, "
+    "the script trains past the step at which it is told to exit, which wastes GPU time; pass it ${trial.steps}, "
     "or ${trial.pauseAt}, and have it exit there, counting the steps in its checkpoint"
 )
 
@@ -23,7 +23,7 @@ def follows_interruption(trial: Trial, report: Report) -> bool:
 def with_final_curve(trial: Trial, exit_step: int | None, report: Report, spec: ExperimentSpec) -> Trial:
     """Merges the attempt's reports into the curve.
 
-    `exit_step` is the step at which the script was exit_step to exit.
+    `exit_step` is the step at which the script was told to exit.
     """
     fresh = list(report.progress.curve)
     last, value = fresh[-1]

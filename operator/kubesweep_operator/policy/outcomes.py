@@ -93,7 +93,7 @@ def _judge_disruption(trial: Trial, attempt: Attempt, ending: Ending, report: Re
         limit = f"trial.timeout ({spec.trial.timeout})" if spec.trial.timeout else "its pod's activeDeadlineSeconds"
         return _fail(trial, reason, f"it ran longer than {limit}", report)
     if attempt.reason is not None:
-        return _requeue(trial, TrialReason.WITHDRAWN, trial.status.message or "it was exit_step to stop")
+        return _requeue(trial, TrialReason.WITHDRAWN, trial.status.message or "it was told to stop")
     kills = sum(earlier.reason is TrialReason.KILLED for earlier in trial.status.attempts)
     if (
         reason in INFRASTRUCTURE_REASONS
