@@ -1,6 +1,6 @@
 """Rendezvous ports for the trials that run at once on this machine."""
 
-import random
+import secrets
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,8 +18,8 @@ class PortPool:
     @contextmanager
     def reserve(self) -> Iterator[int]:
         """A port that nothing listens on and no other trial has been given, since that trial may bind it later."""
-        candidates = (port for port in random.SystemRandom().sample(_PORTS, _TRIES) if port not in self._in_use)
-        port = next(filter(_is_free, candidates), _PORTS[0])
+        candidates = (secrets.choice(_PORTS) for _ in range(_TRIES))
+        port = next((port for port in candidates if port not in self._in_use and _is_free(port)), _PORTS[0])
         self._in_use.add(port)
         try:
             yield port
