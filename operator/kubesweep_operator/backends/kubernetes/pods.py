@@ -14,6 +14,7 @@ from kubesweep_operator.backends.kubernetes.settings import TOKEN_AUDIENCE, Side
 from kubesweep_operator.clock import utc_now
 from kubesweep_operator.interface import Layout
 from kubesweep_operator.policy import transitions
+from kubesweep_operator.specs import volumes
 from kubesweep_operator.specs.assignments import assignment_for
 from kubesweep_operator.specs.preloading import preloader_of
 from kubesweep_operator.specs.render import (
@@ -135,7 +136,7 @@ def _build_pod(plan: Blueprint, rank: int) -> Json:
     if trainer.get("command") and rank == 0:
         _add_sidecar(plan, pod, trainer)
     elif trainer.get("command"):
-        _mount(pod, trainer, {"name": SIDECAR, "emptyDir": {}}, plan.assignment.folders.trial)
+        volumes.mount(pod, trainer, {"name": SIDECAR, "emptyDir": {}}, plan.assignment.folders.trial)
         if plan.assignment.files:
             command = [escape(word) for word in sidecar.write_files_command(plan.assignment)]
             pod.setdefault("initContainers", []).append(_our_container(f"{SIDECAR}-files", command, pod, plan.settings))
@@ -188,21 +189,8 @@ def _join_nodes(plan: Blueprint, metadata: Json, pod: Json, trainer: Json, rank:
 
 def _mount_checkpoints(pod: Json, container: Json, experiment: Experiment) -> None:
     if checkpoints := experiment.spec.checkpoints:
-        claim = {"claimName": checkpoints.claim_name}
-        # The kubelet hangs on a pod with two volumes for one claim.
-        own = (
-            v
-            for v in pod.get("volumes", ())
-            if v.get("persistentVolumeClaim", {}).get("claimName") == claim["claimName"]
-        )
-        volume = next(own, {"name": f"{SIDECAR}-checkpoints", "persistentVolumeClaim": claim})
-        _mount(pod, container, volume, CHECKPOINT_MOUNT)
-
-
-def _mount(pod: Json, container: Json, volume: Json, path: str, **options: bool) -> None:
-    if volume not in pod.setdefault("volumes", []):
-        pod["volumes"].append(volume)
-    container.setdefault("volumeMounts", []).append({"name": volume["name"], "mountPath": path} | options)
+        volume = volumes.claim_volume(pod, checkpoints.claim_name)
+        volumes.mount(pod, container, volume, CHECKPOINT_MOUNT)
 
 
 def _add_sidecar(plan: Blueprint, pod: Json, trainer: Json) -> None:
@@ -214,8 +202,8 @@ def _add_sidecar(plan: Blueprint, pod: Json, trainer: Json) -> None:
         ours["volumeMounts"].append(mount | {"readOnly": True})
     token = {"serviceAccountToken": {"audience": TOKEN_AUDIENCE, "expirationSeconds": 3600, "path": "token"}}
     token_volume = {"name": f"{SIDECAR}-token", "projected": {"sources": [token]}}
-    _mount(pod, ours, token_volume, sidecar.TOKEN_PATH.rpartition("/")[0], readOnly=True)
-    _mount(pod, trainer, {"name": SIDECAR, "emptyDir": {}}, sidecar.SHARED_DIR)
+    volumes.mount(pod, ours, token_volume, sidecar.TOKEN_PATH.rpartition("/")[0], readOnly=True)
+    volumes.mount(pod, trainer, {"name": SIDECAR, "emptyDir": {}}, sidecar.SHARED_DIR)
     lanes = plan.experiment.spec.trial.per_worker
     launcher = sidecar.launcher_command(assignment, lanes=lanes, preloader=preloader_of(plan.experiment.spec))
     trainer["command"] = [*map(escape, launcher), *trainer["command"]]
