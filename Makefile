@@ -54,6 +54,8 @@ $(VENV)/.demo: pyproject.toml constraints.txt | $(VENV)/bin/uv
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(VENV)/bin/uv
 	$(INSTALL) --editable '.[report]' --group dev
+	@# As an installed wheel is. Under PYTHONDONTWRITEBYTECODE, each command would otherwise compile for 0.1 s.
+	$(VENV)/bin/python -m compileall -q api client operator sidecar suggestion_service
 	touch $@
 
 $(FRAMEWORKS_VENV)/.installed: tests/frameworks/requirements.txt

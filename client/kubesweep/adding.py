@@ -9,11 +9,9 @@ from uuid import uuid4
 from pydantic import TypeAdapter, ValidationError
 
 from kubesweep.errors import InputError
-from kubesweep.sweep import Sweep
 from kubesweep.targets import Target, as_target
-from kubesweep.targets.base import trial_named
 from kubesweep_api.base import field_errors_in
-from kubesweep_api.experiment import NAME_PATTERN, ExperimentSpec
+from kubesweep_api.experiment import NAME_PATTERN, Experiment, ExperimentSpec
 from kubesweep_api.names import TrialPhase
 from kubesweep_api.parameters import Parameter, by_element, is_active
 from kubesweep_api.requests import MAX_ADDED, Requests, configuration_problem
@@ -35,16 +33,16 @@ def add(
     Values that are not given are copied from the trial `like`, which may be "best".
     """
     opened = as_target(target)
-    sweep = opened.load()
-    spec, name = sweep.experiment.spec, f"added-{uuid4().hex[:6]}" if name is None else name
+    experiment = opened.experiment()
+    spec, name = experiment.spec, f"added-{uuid4().hex[:6]}" if name is None else name
     _check_name(name, spec.requests.add or {})
-    others = {} if like is None else _trial_like(sweep, str(like)).spec.parameters
+    others = {} if like is None else _trial_like(opened, experiment, str(like)).spec.parameters
     configuration = _completed(_given_values(spec, parameters), others, spec.parameters)
     if problem := configuration_problem(configuration, spec.parameters, spec.constraints):
         hint = ", or copy the rest with --like best or --like TRIAL" if problem.startswith("there is no value") else ""
         raise InputError(problem + hint)
-    _check_gpu_hours(sweep)
-    opened.request(sweep.experiment, Requests(add={name: configuration}))
+    _check_gpu_hours(opened, experiment)
+    opened.request(experiment, Requests(add={name: configuration}))
     return name, configuration
 
 
@@ -70,27 +68,28 @@ def _check_name(name: str, taken: Mapping[str, Parameters]) -> None:
         raise InputError(f"{MAX_ADDED:,} configurations were added, which is the limit; start a new sweep")
 
 
-def _check_gpu_hours(sweep: Sweep) -> None:
+def _check_gpu_hours(target: Target, experiment: Experiment) -> None:
     """The trial would be stopped part of the way, and its GPU time wasted."""
-    spec = sweep.experiment.spec
+    spec = experiment.spec
     if (limit := spec.budget.gpu_hours) is None:
         return
-    finished = [trial.status.usage.gpu_seconds for trial in sweep.trials if trial.status.phase is TrialPhase.SUCCEEDED]
-    left = max(limit - sweep.experiment.status.gpu_hours, 0)
+    trials = target.load().trials
+    finished = [trial.status.usage.gpu_seconds for trial in trials if trial.status.phase is TrialPhase.SUCCEEDED]
+    left = max(limit - experiment.status.gpu_hours, 0)
     if left < spec.trial.repeats * min(finished, default=1) / 3600:
-        tried = sum(not (trial.spec.confirms or trial.spec.added) for trial in sweep.trials)
+        tried = sum(not (trial.spec.confirms or trial.spec.added) for trial in trials)
         raise InputError(
             f"{left:.3g} of budget.gpuHours ({as_text(limit)}) is left, which is too little for a full training; raise "
             f"it first. So that the search starts nothing new with it, also set budget.trials to {max(tried, 1)}"
         )
 
 
-def _trial_like(sweep: Sweep, name: str) -> Trial:
+def _trial_like(target: Target, experiment: Experiment, name: str) -> Trial:
     if name != "best":
-        return trial_named(sweep, name)
-    if sweep.best is None:
-        raise InputError(f"{sweep.experiment.name} has no best trial yet; name a trial, or give every value")
-    return trial_named(sweep, sweep.best.trial)
+        return target.trial(name)
+    if experiment.status.best is None:
+        raise InputError(f"{experiment.name} has no best trial yet; name a trial, or give every value")
+    return target.trial(experiment.status.best.trial)
 
 
 def _given_values(spec: ExperimentSpec, given: Mapping[str, object]) -> Parameters:

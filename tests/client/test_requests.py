@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import kubesweep as ks
+from kubesweep.targets.folder import FolderTarget
 from tests.client.support import EXPORT, kubesweep, rows_of, start, sweep_over, wait_until, write
 
 FOLDER = "sweeps/toy"
@@ -172,3 +173,10 @@ def test_an_add_that_the_gpu_hours_do_not_cover_is_refused():
     kubesweep("run", write(manifest))
 
     assert "too little for a full training; raise it first" in kubesweep("add", FOLDER, "x=2").stderr
+
+
+def test_add_reads_only_the_trial_that_it_copies(monkeypatch):
+    kubesweep("run", write(sweep_over([1, 2], "echo loss=$1")))
+    monkeypatch.delattr(FolderTarget, "load")
+
+    assert ks.add(FOLDER, {}, like="best", name="again") == ("again", {"x": 1})
