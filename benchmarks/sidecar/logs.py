@@ -2,6 +2,7 @@
 
 import json
 import random
+from string import ascii_lowercase
 
 from kubesweep_sidecar.protocol import Reading
 
@@ -16,6 +17,11 @@ def _batch(step: int, value: float) -> str:
 
 def _json(step: int, value: float) -> str:
     return json.dumps({"step": step, "loss": value, "learning_rate": 3e-4, "grad_norm": 1.25, "tokens": 4096}) + "\n"
+
+
+def _unrounded(step: int, value: float) -> str:
+    others = {f"rewards/part_{letter}/mean": value * 7**index % 20 for index, letter in enumerate(ascii_lowercase[:20])}
+    return f"{ {'loss': value, **others, 'step': step} }\n"
 
 
 def _bar(step: int, value: float) -> str:
@@ -38,6 +44,7 @@ SHAPES = {
     "a redrawn bar with the objective": (_bar, "", Reading(objective="val_loss", step="Epoch", first_step=0)),
     "the objective on every line": (_batch, "", Reading(objective="loss", step="step")),
     "the same in JSON": (_json, "", Reading(objective="loss", step="step")),
+    "the same among 20 unrounded values": (_unrounded, "", Reading(objective="loss", step="step")),
     "nothing but the objective, 13 bytes a line": (_bare, "", Reading(objective="loss")),
     "a pattern that matches every line": (_batch, "", Reading(objective="score", patterns=(r"loss=(\S+)",))),
 }

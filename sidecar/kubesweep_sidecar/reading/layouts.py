@@ -1,8 +1,10 @@
 """What a line holds for the names that are looked for. Lines that differ only in their numbers are parsed once."""
 
 import re
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 from kubesweep_sidecar.protocol import Reading
@@ -11,10 +13,14 @@ from kubesweep_sidecar.reading.fields import Field, Span, Splitter
 from kubesweep_sidecar.reading.labels import Label, Name
 
 _MAX_SHAPES = 256
-_MAX_CACHED_LINE = 1000
+_MAX_CACHED_LINE = 2000
 _AVERAGE = re.compile(r"\[(?i:avg|average|mean)\]")
 _LETTERS = re.compile(r"(?<![\w.])[^\W\d]{2,}+")
 _DIGIT = re.compile("[0-9]")
+# The digits of a decimal that is a whole value, as in "a=0.25 bc=" or "{'a': -1.5e-05}". Their count changes no parse.
+_DECIMAL = re.compile(
+    r"((?:=|: '?)-?)([0-9]{1,12}+\.[0-9]{1,20}+)(?=(?:e[-+][0-9]{2})?+'?(?:, |\}| ++[^\W\d][\w/]++[=:]|\s*+\Z))"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +46,24 @@ class Layout:
     # The words with digits in them, such as "top-5". Another line has this layout only if they are the same.
     fixed: tuple[Span, ...] = ()
 
+    def moved(self, move: Callable[[Span], Span]) -> "Layout":
+        def moved_field(field: Field) -> Field:
+            number, unreadable, bracket = (s and move(s) for s in (field.number, field.unreadable, field.bracket))
+            return replace(field, number=number, unreadable=unreadable, bracket=bracket)
+
+        return replace(
+            self,
+            candidates={
+                name: [Candidate(moved_field(each.field), each.label, each.plain_label) for each in found]
+                for name, found in self.candidates.items()
+            },
+            step=self.step and move(self.step),
+            round=self.round and move(self.round),
+            fold=self.fold and move(self.fold),
+            counters=tuple(map(move, self.counters)),
+            fixed=tuple(map(move, self.fixed)),
+        )
+
 
 class Layouts:
     def __init__(self, reading: Reading, names: Iterable[Name], step: StepFinder | None) -> None:
@@ -48,20 +72,22 @@ class Layouts:
         self._counts_reports = reading.step is None
         self.splitter = Splitter((name.head for name in self._names), (w for n in self._names for w in n.words))
         self._cache: dict[object, tuple[tuple[Span, ...], dict[object, Layout]]] = {}
+        # By its shape without its decimals: a parsed line, where its pieces start, and its layout.
+        self._parsed: dict[object, tuple[str, list[int], Layout]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_cache": {}}
+        return self.__dict__ | {"_cache": {}, "_parsed": {}}
 
     def of(self, line: str, headings: tuple[str, ...] = ()) -> Layout:
         shape = line.encode().translate(ZEROED), headings, *map(line.__contains__, self.splitter.literals)
         fixed, by_words = self._cache.get(shape) or ((), {})
         if layout := by_words.get(tuple([line[start:end] for start, end in fixed])):
             return layout
-        layout = self._parse(line, headings)
+        layout = self._like_earlier_line(line, headings, shape[1:])
         if len(self._cache) >= _MAX_SHAPES or len(by_words) >= 16:
             self._cache, by_words = {}, {}
         if len(line) <= _MAX_CACHED_LINE:
-            by_words[tuple(line[start:end] for start, end in layout.fixed)] = layout
+            by_words[_fixed_words(line, layout)] = layout
             self._cache[shape] = layout.fixed, by_words
         return layout
 
@@ -78,6 +104,29 @@ class Layouts:
                 if name not in dict(fitting) and (label := name.fit(field, field.notice)):
                     found.setdefault(name.text, []).append(Candidate(field, label, label))
         return found
+
+    def _like_earlier_line(self, line: str, headings: tuple[str, ...], context: object) -> Layout:
+        """With twenty unrounded values on each line, no two lines have the same shape, and parsing one takes 0.7 ms."""
+        pieces = _DECIMAL.split(line)
+        starts = [0, *accumulate(map(len, pieces))]
+        pieces[2::3] = "\n" * (len(pieces) // 3)
+        shape = "".join(pieces).encode().translate(ZEROED), len(pieces), context
+        if earlier := self._parsed.get(shape):
+            earlier_line, earlier_starts, earlier_layout = earlier
+
+            def move(position: int) -> int:
+                piece = bisect_right(earlier_starts, position) - 1
+                return starts[piece] + position - earlier_starts[piece]
+
+            layout = earlier_layout.moved(lambda span: (move(span[0]), move(span[1])))
+            if _fixed_words(line, layout) == _fixed_words(earlier_line, earlier_layout):
+                return layout
+        layout = self._parse(line, headings)
+        if len(self._parsed) >= _MAX_SHAPES:
+            self._parsed = {}
+        if len(line) <= _MAX_CACHED_LINE:
+            self._parsed[shape] = line, starts, layout
+        return layout
 
     def _parse(self, line: str, headings: tuple[str, ...]) -> Layout:
         split = self.splitter.split(line, headings)
@@ -106,3 +155,7 @@ class Layouts:
             wording=frozenset(_LETTERS.findall(line.lower())) - {"nan", "inf"},
             fixed=tuple(fixed),
         )
+
+
+def _fixed_words(line: str, layout: Layout) -> tuple[str, ...]:
+    return tuple(line[start:end] for start, end in layout.fixed)
