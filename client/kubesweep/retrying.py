@@ -16,7 +16,7 @@ _ADD_INSTEAD = "`kubesweep add TARGET --like TRIAL` trains one trial's configura
 def retry(target: Target | str | PathLike[str], *trials: str | int) -> list[str]:
     """Runs these failed trials again, or else all failed trials. Returns their names."""
     opened = as_target(target)
-    sweep = opened.load()
+    sweep = opened.load(cached=True)
     spec = sweep.experiment.spec
     if spec.scheduler.forks:
         raise InputError(f"{NO_RETRY_UNDER_PBT}; {_ADD_INSTEAD}")

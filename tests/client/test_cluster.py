@@ -26,6 +26,8 @@ class Cluster(HTTPServer):
         self.patches = []
         # Each answers one request for the Experiment, before the real one does.
         self.interludes = []
+        # What the cache has in place of the Trials.
+        self.cached = None
 
     def answer(self, path, query):
         if path == f"{OURS}/experiments/stored" and self.interludes:
@@ -35,6 +37,8 @@ class Cluster(HTTPServer):
         if not path.endswith(("/trials", "/experiments")):
             return 404, {"message": "not found"}
         items = [item for place, item in self.objects.items() if place.startswith(f"{path}/")]
+        if self.cached is not None and query.get("resourceVersion") == "0":
+            items = self.cached
         if "labelSelector" in query:
             label, _, value = query["labelSelector"].partition("=")
             items = [item for item in items if item["metadata"]["labels"][label] == value]
@@ -88,6 +92,19 @@ def test_trials_are_paged_sorted_and_chosen_by_uid(cluster):
     assert [row["trial"] for row in rows] == ["stored-1", "stored-2", "stored-3"]
     assert "has no trial 'stored-9'" in kubesweep("stop", "stored", "stored-9").stderr
     assert "has no trial ''" in kubesweep("stop", "stored", "").stderr
+
+
+def test_status_reads_the_cache_and_an_export_does_not(cluster):
+    cluster.cached = json.loads(json.dumps(cluster.trials).replace("stored-", "cached-"))
+    assert "cached-2" in kubesweep("status", "stored").stdout
+    assert "cached-" not in kubesweep("export", "stored").stdout
+
+
+@pytest.mark.parametrize("earlier", [[], [{"phase": "Running"}]])
+def test_retry_finds_a_failure_that_the_cache_does_not_have_yet(cluster, earlier):
+    *others, failed = cluster.trials
+    cluster.cached = [*others, *(failed | {"status": status} for status in earlier)]
+    assert api.retry("stored") == ["stored-3"]
 
 
 def test_a_source_folder_of_the_same_name_does_not_hide_the_experiment(cluster, tmp_path):

@@ -54,7 +54,7 @@ def status(
     console, opened = open_console(), open_target(target, namespace=namespace, context=context)
     try:
         if not watch:
-            console.print(overview(opened.load()))
+            console.print(overview(opened.load(cached=True)))
         elif watch_until_ended(follow(opened), console).failed:
             raise typer.Exit(SWEEP_FAILED)
     except InvalidExperiment as error:

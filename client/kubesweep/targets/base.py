@@ -21,7 +21,8 @@ class Target(Protocol):
     def experiment(self) -> Experiment:
         """With its status, and without reading the Trials."""
 
-    def load(self) -> Sweep: ...
+    def load(self, *, cached: bool = False) -> Sweep:
+        """With `cached`, a cluster's Trials may be a moment old, which is quicker but not for results that are kept."""
 
     def sibling(self, name: str) -> "Target":
         """The sweep that this one's warmStart.experiments would mean by `name`."""

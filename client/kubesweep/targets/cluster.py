@@ -18,11 +18,13 @@ from kubesweep.targets.cluster_logs import ClusterLog, follow_log
 from kubesweep.targets.source_folder import SourceFolder
 from kubesweep_api.base import Json, field_errors_in, suggest
 from kubesweep_api.experiment import NAME_PATTERN, Experiment
-from kubesweep_api.names import API_VERSION, EXPERIMENT_UID_LABEL
+from kubesweep_api.names import API_VERSION, EXPERIMENT_UID_LABEL, TrialPhase
 from kubesweep_api.requests import Requests
 from kubesweep_api.trial import Trial
 
 OURS = f"/apis/{API_VERSION}"
+# The API server's cache answers in one piece, whatever the page size.
+_MOST_FROM_CACHE = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,11 +41,17 @@ class ClusterTarget:
         problem = f"there is no experiment {self.name!r} in namespace {self.server.namespace}"
         raise InputError(f"{problem}; {remedy}\n{LOCAL_HINT}")
 
-    def load(self) -> Sweep:
+    def load(self, *, cached: bool = False) -> Sweep:
         # The Experiment first: the Trials are then at least as new as a status that says that the sweep has ended.
         experiment = self.experiment()
-        items = self.server.items(OURS, "trials", labelSelector=f"{EXPERIMENT_UID_LABEL}={experiment.metadata.uid}")
-        return Sweep.of(experiment, map(Trial.model_validate, items))
+        counts = experiment.status.trials
+        # Where the API server or its etcd is older, any other list decodes every Trial of the namespace.
+        if cached and counts.total <= _MOST_FROM_CACHE:
+            trials = self._trials(experiment, version="0")
+            failed = sum(trial.status.phase is TrialPhase.FAILED for trial in trials)
+            if len(trials) >= counts.total and failed >= counts.failed:
+                return Sweep.of(experiment, trials)
+        return Sweep.of(experiment, self._trials(experiment))
 
     def sibling(self, name: str) -> "ClusterTarget":
         return ClusterTarget(self.server, name)
@@ -74,6 +82,11 @@ class ClusterTarget:
         # With the UID, this cannot stop a trial of the same name in a recreated Experiment.
         patch = {"metadata": {"uid": trial.metadata.uid}, "spec": {"stop": True}}
         self.server.patch(OURS, f"trials/{trial.name}", patch, MERGE_PATCH)
+
+    def _trials(self, experiment: Experiment, version: str | None = None) -> list[Trial]:
+        selector = f"{EXPERIMENT_UID_LABEL}={experiment.metadata.uid}"
+        items = self.server.items(OURS, "trials", labelSelector=selector, resourceVersion=version)
+        return list(map(Trial.model_validate, items))
 
     def _with_trial(self, trial_name: str) -> tuple[Experiment, Trial]:
         experiment = self.experiment()

@@ -27,7 +27,7 @@ class ExportedTarget:
     def experiment(self) -> Experiment:
         return self.load().experiment
 
-    def load(self) -> Sweep:
+    def load(self, *, cached: bool = False) -> Sweep:
         with open_input(self.file) as stream:
             details = os.fstat(stream.fileno())
         return self._read((details.st_ino, details.st_mtime_ns, details.st_size))

@@ -54,7 +54,7 @@ class FolderTarget:
         with folder_errors():
             return read_experiment(self.folder)
 
-    def load(self) -> Sweep:
+    def load(self, *, cached: bool = False) -> Sweep:
         with folder_errors():
             experiment, trials = read_folder(self.folder)
         return Sweep.of(experiment, trials)
