@@ -54,8 +54,9 @@ def _own_seconds(attempt: Attempt, until: datetime) -> float:
 def split_time(attempt: Attempt, until: datetime, usual: Pace | None) -> TimeAccount:
     """Assumes that the first step took as long as the attempt's later steps.
 
-    Without later steps, the time to its report is divided as in the sweep's usual attempt. Where that is not known
-    either, as for a script that reports once, all the time from the trainer's start is training.
+    Without later steps, the time to its report is divided as in the sweep's usual attempt, but a step gets no less than
+    the usual one. Where that is not known either, as for a script that reports once, all the time from the trainer's
+    start is training.
     """
     held = _between(attempt.started_at, until)
     idle = min(_between(attempt.started_at, attempt.created_at), held)
@@ -66,7 +67,9 @@ def split_time(attempt: Attempt, until: datetime, usual: Pace | None) -> TimeAcc
     if steps:
         before_training += max(first_seconds - first_steps * seconds / steps, 0)
     elif usual and usual.start:
-        before_training += first_seconds * usual.start / (usual.start + first_steps * usual.step)
+        usual_training = first_steps * usual.step
+        in_proportion = first_seconds * usual.start / (usual.start + usual_training)
+        before_training += min(in_proportion, max(first_seconds - usual_training, 0))
     starting = min(max(before_training, idle), held) - idle
     return TimeAccount(starting=starting, training=held - idle - starting, idle=idle)
 

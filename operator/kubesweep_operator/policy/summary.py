@@ -43,8 +43,9 @@ def with_totals(
     spent, totals, best = spending(trials, status.clock, now), trials.totals, choose_best(trials, ended=ended)
     counts = {phase.lower(): totals.phases[phase] for phase in TrialPhase}
     time, starting, idle = totals.seconds, totals.starting_gpu_seconds, totals.idle_gpu_seconds
+    usual = totals.pace
     for attempt in trials.open.values():
-        so_far = split_time(attempt, now, totals.pace)
+        so_far = split_time(attempt, now, usual)
         time = time.plus(so_far)
         gpus = attempt.gpus * average_share(attempt, now)
         starting, idle = starting + gpus * so_far.starting, idle + gpus * so_far.idle

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from kubesweep_api.names import TrialPhase, TrialReason
 from kubesweep_api.search import Scheduler
@@ -10,11 +11,12 @@ from kubesweep_api.trial import TimeAccount, TrialStatus
 
 @dataclass(frozen=True, slots=True)
 class Pace:
-    """Mean seconds, over the attempts that have reported twice."""
+    """Seconds, over the attempts that have reported twice."""
 
     start: float
-    """From the trainer's start to that of its first step."""
+    """From the trainer's start to that of its first step. The median, which leaves out a worker's slow first start."""
     step: float
+    """The mean."""
 
 
 @dataclass(slots=True)
@@ -35,14 +37,17 @@ class Totals:
     # Of the attempts that have reported twice, open ones too: between their first and last report, and before that.
     timed_seconds: float = 0
     timed_steps: float = 0
-    timed_attempts: int = 0
-    timed_start_seconds: float = 0
+    timed_starts: Counter[float] = field(default_factory=Counter)
+    """Attempts by the seconds of their start, to two digits so that there are few entries."""
 
     @property
     def pace(self) -> Pace | None:
-        if not self.timed_attempts:
+        if not (attempts := self.timed_starts.total()):
             return None
-        return Pace(max(self.timed_start_seconds, 0) / self.timed_attempts, self.timed_seconds / self.timed_steps)
+        starts = sorted(self.timed_starts)
+        at_most = zip(starts, accumulate(self.timed_starts[start] for start in starts), strict=True)
+        median = next(start for start, count in at_most if 2 * count >= attempts)
+        return Pace(median, self.timed_seconds / self.timed_steps)
 
     def add(self, status: TrialStatus, scheduler: Scheduler, *, sign: int) -> None:
         usage = status.usage
@@ -61,8 +66,8 @@ class Totals:
                 first_seconds, first_steps = attempt.first_stretch
                 self.timed_seconds += sign * seconds
                 self.timed_steps += sign * steps
-                self.timed_attempts += sign
-                self.timed_start_seconds += sign * max(first_seconds - first_steps * seconds / steps, 0)
+                start = max(first_seconds - first_steps * seconds / steps, 0)
+                self.timed_starts[float(f"{round(start, 2):.2g}")] += sign
         if status.reason is TrialReason.OUTPERFORMED and usage.steps and not scheduler.forks:
             steps_left = max((scheduler.max_steps or 0) - (status.step or 0), 0)
             self.saved_gpu_seconds += sign * steps_left * usage.training_gpu_seconds / usage.steps

@@ -43,6 +43,11 @@ SPLITS = {
         Pace(start=0.25, step=7.75),
         (3.5, 16.5, 0),
     ),
+    "a warm start is not charged the cold start before it": (
+        attempt(trainer=3, first=19, last=19, first_step=1, to_step=1),
+        Pace(start=40, step=15),
+        (4, 16, 0),
+    ),
     "a script that reports once trains from its start": (
         attempt(trainer=3, first=19, last=19, first_step=1, to_step=1),
         None,
@@ -59,6 +64,16 @@ def test_split(run, usual, expected):
     time = split_time(run, NOW + timedelta(seconds=20), usual)
 
     assert (time.starting, time.training, time.idle) == expected
+
+
+@pytest.mark.parametrize(("starts", "usual"), [([5.5], 5.5), ([5.5, 0.25], 0.25), ([5.5, 0.25, 0.5, 0.75, 0.25], 0.5)])
+def test_the_usual_start_leaves_out_a_slow_first_one(starts, usual):
+    trials = Trials(experiment().spec)
+    for number, start in enumerate(starts, 1):
+        run = attempt(trainer=0, first=start + 2, last=start + 4, first_step=1, to_step=2)
+        trials.put(transitions.with_status(finished(number, [(1, 1)]), attempts=(run,)), Save.ALREADY)
+
+    assert trials.totals.pace == Pace(start=usual, step=2)
 
 
 @pytest.mark.parametrize(
