@@ -97,5 +97,5 @@ def draw(runs, contest, path):
     # A diverged first trial would flatten everything else.
     best = min(score.error_at() for each in runs.values() for _, score in each)
     axes.set_ylim(best, 1.75 * best)
-    axes.legend(loc="lower left")
+    axes.legend(loc="upper right")
     figure.savefig(path, dpi=110)
